@@ -1,0 +1,161 @@
+"""The structures that features are added to. Between them they reach every kind of move and rewrite.
+
+Variables whose names begin with y are observed, and get simulated data. The data are few and the priors firm, so that
+likelihood weighting keeps enough of its particles. `lowered` are the thresholds that a structure usually needs lowered.
+"""
+
+from typing import NamedTuple
+
+CONSTANTS = {
+    "x": [-1.0, -0.3, 0.4, 1.2, 0.1, 0.7],
+    "E": [1.3, 0.7, 2.1, 0.6, 1.9, 1.1],
+    "alpha": [1.0, 2.0, 1.5],
+    "R": [[3.0, 1.0], [1.0, 4.0]],
+    "unit": [[1.0, 0.0], [0.0, 1.0]],
+    "origin": [0.0, 0.0],
+}
+BLOCKS = ("continuous.SMALL", "continuous.TINY_HIERARCHY")
+
+
+class Base(NamedTuple):
+    lines: str
+    lowered: tuple = ()
+
+
+BASES = {
+    "normal sample": Base("m ~ dnorm(1, 1); t ~ dgamma(3, 3); y[i] ~ dnorm(m, t) for i in 1:4"),
+    "regression": Base(
+        "a ~ dnorm(0, 1); b[k] ~ dnorm(0.5, 2) for k in 1:2"
+        "; y[i] ~ dnorm(a + b[1] * x[i] + b[2] * E[i], 0.6) for i in 1:5"
+    ),
+    "random effects": Base(
+        "m ~ dnorm(0, 0.5); s ~ dunif(0, 3); u[j] ~ dnorm(m, 1 / (s * s)) for j in 1:4"
+        "; y[j] ~ dnorm(u[j], 0.4) for j in 1:4"
+    ),
+    "crossed effects": Base(
+        "t ~ dgamma(2, 2); u[j] ~ dnorm(0, t) for j in 1:3; v[k] ~ dnorm(0, 1) for k in 1:2"
+        "; y[j, k] ~ dnorm(u[j] + v[k], 0.3) for j in 1:3, k in 1:2"
+    ),
+    "local scales": Base(
+        "m ~ dnorm(0, 2); s[j] ~ dlnorm(0, 3) for j in 1:3; u[j] ~ dnorm(0, pow(s[j], -2)) for j in 1:3"
+        "; y[j] ~ dnorm(m + u[j], 0.5) for j in 1:3",
+        BLOCKS,
+    ),
+    "heavy tails": Base("m ~ dt(0, 1, 4); u[j] ~ dt(m, 2, 5) for j in 1:3; y[j] ~ dnorm(u[j], 0.5) for j in 1:3"),
+    "factor": Base(
+        "b ~ dnorm(1, 3); f[i] ~ dnorm(0, 1) for i in 1:3; y[i] ~ dnorm(f[i], 0.7) for i in 1:3"
+        "; y2[i] ~ dnorm(b * f[i], 0.5) for i in 1:3"
+    ),
+    "random walk": Base(
+        "t ~ dgamma(3, 2); h[1] ~ dnorm(0, 1); h[k] ~ dnorm(h[k - 1], t) for k in 2:5"
+        "; y[k] ~ dnorm(h[k], 0.3) for k in 1:5"
+    ),
+    "innovations": Base(
+        "s ~ dgamma(4, 6); h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:9"
+        "; h[k] <- 0.8 * h[k - 1] + s * e[k] for k in 2:9; y[k] ~ dnorm(h[3 * k], 0.8) for k in 1:3",
+        ("restating.LONG",),
+    ),
+    "long recursion": Base(
+        "r ~ dbeta(4, 3); h[1] ~ dnorm(0, 1); e[k] ~ dlogis(0, 3) for k in 2:6"
+        "; h[k] <- 3 * ilogit(r * h[k - 1] + e[k]) - 1 for k in 2:6; y[k] ~ dnorm(h[2 * k], 2) for k in 1:3",
+        ("continuous.DEEP", "continuous.ENTANGLED"),
+    ),
+    "rate ratio": Base("r ~ dgamma(3, 1); k ~ dgamma(2, 2); y ~ dpois(r); y2[i] ~ dpois(r * k * E[i]) for i in 1:2"),
+    "rate difference": Base("r ~ dgamma(3, 2); d ~ dnorm(0, 1); y ~ dpois(r); y2[i] ~ dpois(r + d) for i in 1:2"),
+    "proportions": Base(
+        "q ~ dbeta(0.8, 1.5); p[j] ~ dbeta(2, 2) for j in 1:2; y ~ dbin(q, 4); y2[j] ~ dbin(p[j], 3) for j in 1:2"
+    ),
+    "gamma hierarchy": Base(
+        "a ~ dgamma(4, 2); r[i] ~ dgamma(a, 1.5) for i in 1:3; y[i] ~ dpois(r[i] * E[i]) for i in 1:3"
+    ),
+    "beta hierarchy": Base("a ~ dgamma(3, 1.5); p[i] ~ dbeta(a, 2) for i in 1:3; y[i] ~ dbin(p[i], 3) for i in 1:3"),
+    "Dirichlet": Base(
+        "p[1:3] ~ ddirch(alpha[1:3]); r ~ dgamma(3, 1); y[1:3] ~ dmulti(p[1:3], 4); y2 ~ dcat(p[1:3]); y3 ~ dpois(r)"
+    ),
+    "Dirichlet hierarchy": Base(
+        "a ~ dgamma(3, 2); w[1] <- 0.3 + a; w[2] <- 1; w[3] <- 0.3 + 2 * a; p[j, 1:3] ~ ddirch(w[1:3]) for j in 1:2"
+        "; y[j, 1:3] ~ dmulti(p[j, 1:3], 4) for j in 1:2"
+    ),
+    "Wishart": Base(
+        "W[1:2, 1:2] ~ dwish(R[1:2, 1:2], 4); m[k] ~ dnorm(0, 2) for k in 1:2"
+        "; y[i, 1:2] ~ dmnorm(m[1:2], W[1:2, 1:2]) for i in 1:2"
+    ),
+    "correlated effects": Base(
+        "W[1:2, 1:2] ~ dwish(R[1:2, 1:2], 5); m ~ dnorm(0, 2)"
+        "; u[j, 1:2] ~ dmnorm(origin[1:2], W[1:2, 1:2]) for j in 1:2"
+        "; y[j, k] ~ dbin(ilogit(m + u[j, k]), 2) for j in 1:2, k in 1:2",
+        BLOCKS,
+    ),
+    "logistic": Base("a ~ dnorm(0, 1); b ~ dlogis(0.5, 2); y[i] ~ dbin(ilogit(a + b * x[i]), 2) for i in 1:4"),
+    "logistic effects": Base(
+        "m ~ dnorm(0, 1); t ~ dgamma(3, 3); u[j] ~ dnorm(m, t) for j in 1:4; y[j] ~ dbin(ilogit(u[j]), 3) for j in 1:4",
+        BLOCKS,
+    ),
+    "log-linear": Base(
+        "a ~ dnorm(0, 2); u[j] ~ ddexp(0, 3) for j in 1:3; b ~ dnorm(0, 3)"
+        "; y[j] ~ dpois(exp(a + u[j] + b * x[j])) for j in 1:3",
+        BLOCKS,
+    ),
+    "subjects": Base(
+        "c ~ dgamma(6, 3); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
+        "; y[j] ~ dpois(c * a[j] * ilogit(b[j])) for j in 1:3",
+        (*BLOCKS, "builder.WIDEST_BLOCK"),
+    ),
+    "separate subjects": Base(
+        "a[j] ~ dlnorm(0, 3) for j in 1:2; b[j] ~ dnorm(0, 1) for j in 1:2"
+        "; y[j, k] ~ dpois(a[j] + exp(b[j] * x[k])) for j in 1:2, k in 1:2"
+    ),
+    "probit": Base("b ~ dnorm(0, 1); z[i] ~ dnorm(b * E[i], 1) for i in 1:3; y[i] ~ dbern(step(z[i])) for i in 1:3"),
+    "ordered means": Base(
+        "a ~ dnorm(0, 1); b ~ dnorm(0.5, 1) T(a,); y ~ dnorm(a, 1); y2[i] ~ dbern(phi(b - a)) for i in 1:2"
+    ),
+    "uniform errors": Base("m ~ dnorm(0, 1); w ~ dgamma(6, 3); y[i] ~ dunif(m - w, m + w) for i in 1:2"),
+    "survival": Base(
+        "v ~ dgamma(8, 6); r ~ dgamma(3, 4); y[i] ~ dweib(v, r) for i in 1:2; late ~ dweib(v, r) I(0.4,)"
+        "; seen ~ dweib(v, r); y2 ~ dinterval(seen, 1)"
+    ),
+    "selection": Base(
+        "g[k] ~ dbern(0.4) for k in 1:2; b[k] ~ dnorm(1, 0.7) for k in 1:2"
+        "; y[i] ~ dnorm(g[1] * b[1] + g[2] * b[2] * x[i], 0.7) for i in 1:4"
+    ),
+    "mixture": Base(
+        "q ~ dbeta(2, 3); m[k] ~ dnorm(k, 1) for k in 1:2; z[i] ~ dbern(q) for i in 1:4"
+        "; y[i] ~ dnorm(m[z[i] + 1], 0.7) for i in 1:4"
+    ),
+    "classes": Base(
+        "p[1:3] ~ ddirch(alpha[1:3]); r[k] ~ dgamma(2 * k, 2) for k in 1:3; z[i] ~ dcat(p[1:3]) for i in 1:3"
+        "; y[i] ~ dpois(r[z[i]]) for i in 1:3"
+    ),
+    "occupancy": Base(
+        "q ~ dbeta(3, 2); p ~ dbeta(2, 2); z[i] ~ dbern(q) for i in 1:6; y[i] ~ dbin(z[i] * p, 2) for i in 1:6"
+    ),
+    "recapture": Base(
+        "q ~ dbeta(4, 2); p ~ dbeta(3, 3); z[1] ~ dbern(q); z[k] ~ dbern(q * z[k - 1]) for k in 2:5"
+        "; y[k] ~ dbern(p * z[k]) for k in 1:5"
+    ),
+    "hidden chain": Base(
+        "q ~ dbeta(3, 2); z[1] ~ dcat(alpha[1:3]); w[k, j] <- 0.2 + q * equals(z[k - 1], j) for k in 2:4, j in 1:3"
+        "; z[k] ~ dcat(w[k, 1:3]) for k in 2:4; y[k] ~ dnorm(z[k], 1) for k in 1:4"
+    ),
+    "abundance": Base(
+        "r ~ dgamma(6, 1.5); p ~ dbeta(4, 4); n[i] ~ dpois(r) for i in 1:3; y[i] ~ dbin(p, n[i]) for i in 1:3",
+        ("restating.MOST_COUNTS",),
+    ),
+    "abundance at the window's edge": Base(
+        "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbin(0.04, n[i]) for i in 1:2",
+        ("restating.MOST_COUNTS",),
+    ),
+    "abundance of zero or many": Base(
+        "q ~ dbeta(2, 2); z[i] ~ dbern(q) for i in 1:4; n[i] ~ dpois(50 * z[i]) for i in 1:4"
+        "; y[i] ~ dbin(0.015, n[i]) for i in 1:4",
+        ("restating.MOST_COUNTS",),
+    ),
+    "population size": Base("p ~ dbeta(5, 5); n ~ dpois(8); y[i] ~ dbin(p, n) for i in 1:2"),
+    "measured counts": Base(
+        "r ~ dgamma(8, 2); n[i] ~ dpois(r) for i in 1:3; y[i] ~ dnorm(n[i], 0.2) for i in 1:3",
+        ("restating.MOST_COUNTS",),
+    ),
+    "latent table": Base(
+        "p[1:3] ~ ddirch(alpha[1:3]); q ~ dbeta(3, 3); n[1:3] ~ dmulti(p[1:3], 5); y[k] ~ dbin(q, n[k]) for k in 1:2"
+    ),
+}

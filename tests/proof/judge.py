@@ -1,0 +1,114 @@
+"""Compares pybugs's draws with the oracle's particles, in Monte Carlo errors of both.
+
+The statistics are the means of every monitored node and of every product of two, each node first standardised and
+clipped, so that heavy tails do no harm. Errors come from batches. A short run screens; only a model that it doubts
+gets a long run with new seeds, and that decides.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+import pybugs
+from pybugs.errors import BugsError
+
+from .oracle import Particles, effective_size
+from .thresholds import lowering
+
+BATCHES, CLIP = 50, 2.5
+DOUBTED, WRONG = 4.0, 6.0  # in errors
+LOOSE = 0.08  # an error, in posterior sds, above which a run shows too little
+PARTICLES, EFFECTIVE, MOST_PARTICLES = 12_000, 3000, 50_000
+SWEEPS, FEWEST_SWEEPS, NANOSECONDS = 8000, 1500, 1.2e7
+LONGER = 12
+RARE = 3.0  # how many events a sample may hold where the other has none
+
+
+class Verdict(NamedTuple):
+    """`outcome` is right, wrong, slow (too slow to judge), refused or crashed."""
+
+    outcome: str
+    detail: str = ""
+    plan: tuple = ()
+    errors: float = 0.0  # the largest gap
+    precision: float = 0.0  # the largest error of a mean, in posterior sds
+    retried: bool = False
+
+
+def _reference(sketch, effort, rng):
+    """The names of the monitored nodes, their values in each particle, and the weights."""
+    particles = Particles(sketch, int(PARTICLES * min(effort, 3)), rng)
+    weights = particles.weights()
+    if (share := effort * EFFECTIVE / effective_size(weights)) > 1.5:
+        particles = Particles(sketch, int(min(share * particles.count, effort * MOST_PARTICLES)), rng)
+        weights = particles.weights()
+    columns = {label: column for name in sketch.monitors for label, column in particles.of(name).items()}
+    kept = np.flatnonzero(weights > 1e-12)
+    return list(columns), np.array([column[kept] for column in columns.values()]), weights[kept]
+
+
+def _moments(values, weights):
+    """The means of all products of two rows, with a row of ones first, and their squared errors."""
+    size = values.shape[1] // BATCHES
+    rows = np.vstack([np.ones(values.shape[1]), values])[:, : size * BATCHES].reshape(-1, BATCHES, size)
+    rows = rows.transpose(1, 0, 2)
+    sums = (rows * weights[: size * BATCHES].reshape(BATCHES, 1, size)) @ rows.transpose(0, 2, 1)
+    totals = sums[:, :1, :1]
+    means = sums.sum(0) / totals.sum()
+    return means, np.square(sums - means * totals).sum(0) / totals.sum() ** 2 * BATCHES / (BATCHES - 1)
+
+
+def _compare(names, draws, values, weights):
+    mean = values @ weights / weights.sum()
+    sd = np.sqrt(np.square(values - mean[:, None]) @ weights / weights.sum())
+    # A rare state is not magnified, and the rounding of a constant is not taken for spread.
+    scale = np.where((values == np.round(values)).all(1), np.maximum(sd, 0.4), np.maximum(sd, 1e-6))
+    (ours, our_noise), (theirs, their_noise) = (
+        _moments(np.clip((x - mean[:, None]) / scale[:, None], -CLIP, CLIP), w)
+        for x, w in ((draws, np.ones(draws.shape[1])), (values, weights))
+    )
+    floor = RARE * CLIP * (1 / draws.shape[1] + 1 / effective_size(weights)) / 2
+    errors = np.sqrt(our_noise + their_noise + floor**2)
+    gaps = abs(ours - theirs) / errors
+    i, j = np.unravel_index(np.argmax(gaps), gaps.shape)
+    detail = "; ".join(
+        f"{names[k]} has mean {draws[k].mean():.4g} and sd {draws[k].std():.4g}, not {mean[k]:.4g} and {sd[k]:.4g}"
+        for k in sorted({i - 1, j - 1} - {-1})
+    )
+    return float(gaps.max()), float(errors[0].max()), detail
+
+
+def _trial(model, sketch, seed, effort):
+    sampler = model.sampler(sketch.sampler)
+    plan = tuple(sampler.updates)
+    sweeps = int(effort * np.clip(NANOSECONDS / sampler.cost, FEWEST_SWEEPS, SWEEPS))
+    run = model.start(iterations=sweeps, sampler=sketch.sampler, seed=seed, threads=1, progress=False)
+    run.watch(sketch.monitors)
+    run.burn(300 if effort == 1 else 2000)
+    run.sample(sweeps)
+    names, values, weights = _reference(sketch, effort, np.random.default_rng([seed, 1]))
+    rows = {name: row for row, name in enumerate(run.monitors.names)}
+    draws = run.values[[rows[name] for name in names], 0]
+    defined = np.isfinite(values).all(1)
+    if broken := [
+        name for name, row, sound in zip(names, draws, defined, strict=True) if sound and np.isnan(row).any()
+    ]:
+        return Verdict("wrong", f"{broken[0]} has draws that are not numbers", plan, np.inf)
+    errors, precision, detail = _compare(np.array(names)[defined], draws[defined], values[defined], weights)
+    outcome = "wrong" if errors > WRONG else "slow" if precision > LOOSE else "right"
+    return Verdict(outcome, detail, plan, errors, precision)
+
+
+def judge(sketch, lowered=(), seed=0, effort=1):
+    """`effort` multiplies the length of both samples."""
+    with lowering(lowered), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            model = pybugs.loads(sketch.text, sketch.data, dialect="bugs")
+            verdict = _trial(model, sketch, 2 * seed, effort)
+            if verdict.errors > DOUBTED or verdict.outcome != "right":
+                verdict = _trial(model, sketch, 2 * seed + 1, LONGER * effort)._replace(retried=True)
+        except BugsError as error:
+            return Verdict("refused", str(error))
+    return verdict
