@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from pybugs.errors import ReadError, Source, UsageError, warn
-from pybugs.read.arrays import Unusable, merge
-from pybugs.read.document import Document, Role, values_in_text
-from pybugs.read.files import FilePath, decode, read_bytes, read_source
-from pybugs.read.objects import from_frame, from_mapping
+from pybugs.errors import Source, UsageError
+from pybugs.read.arrays import merge
+from pybugs.read.document import Document, Role
+from pybugs.read.files import FilePath, read_source
 from pybugs.read.prose import check_prose
+from pybugs.read.sources import Reader
 from pybugs.read.syntax import Dialect, Inputs, Program, Values
 
 __all__ = ["Template", "extract", "merge", "parse_model", "read", "read_values"]
-
-_OTHER_PROGRAMS = {
-    **dict.fromkeys((".xls", ".ods", ".sav", ".dta", ".sas7bdat"), "Save it as CSV or .xlsx."),
-    **dict.fromkeys((".rds", ".rda", ".rdata"), "Write the values from R with dump() or dput()."),
-    ".npy": "Save the arrays under their names, with numpy.savez.",
-}
 
 
 def _open(model: FilePath | Source, dialect: Dialect | None, pick: Sequence[int]) -> Document:
@@ -31,49 +25,10 @@ def _open(model: FilePath | Source, dialect: Dialect | None, pick: Sequence[int]
     return Document(model if isinstance(model, Source) else read_source(model), dialect, pick)
 
 
-def _file_values(path: FilePath, role: Role) -> Values:
-    name, content = os.fspath(path), read_bytes(path)
-    ending = os.path.splitext(name)[1].lower()
-    if ending in _OTHER_PROGRAMS:
-        raise ReadError(f"{name} is in a format that pybugs does not read", advice=_OTHER_PROGRAMS[ending])
-    if ending in (".csv", ".tsv", ".json", ".npz", ".xlsx", ".xlsm"):
-        from pybugs.read.formats import read_format
-
-        return read_format(content, name, ending, role)
-    return values_in_text(decode(content, name), role)
-
-
-def _item_values(item: Any, role: Role) -> Values:
-    if item is None:
-        return {}
-    if isinstance(item, str | os.PathLike):
-        return _file_values(item, role)
-    if isinstance(item, Source):
-        return values_in_text(item, role)
-    if isinstance(item, Mapping):
-        return from_mapping(item)
-    if isinstance(item, list | tuple):
-        return merge(_item_values(part, role) for part in item)
-    if hasattr(item, "columns") and hasattr(item, "items"):
-        return from_frame(item)
-    advice = "Give a path, a mapping from names to arrays, a DataFrame, or a list of them."
-    raise UsageError(f"{role} cannot be read from a {type(item).__name__}", advice=advice)
-
-
-def _usable(values: Values, used: set[str] | None) -> Values:
-    """The numeric values. Others are an error if the model names them, and a warning if it is not yet known."""
-    unusable = {name: datum for name, datum in values.items() if isinstance(datum, Unusable)}
-    for name, datum in unusable.items():
-        if used is None:
-            warn(f"{datum.cause}, so {name} is left out", datum.place)
-        elif name in used:
-            raise datum.error()
-    return {name: datum for name, datum in values.items() if name not in unusable}
-
-
 def read_values(item: Any, role: Role = "data") -> Values:
     """The arrays in a file, a mapping, a DataFrame, or a list of them."""
-    return _usable(_item_values(item, role), None)
+    reader = Reader()
+    return reader.usable(reader.values(item, role))
 
 
 def parse_model(source: FilePath | Source, dialect: Dialect | None = None) -> Program:
@@ -96,24 +51,26 @@ class Template:
         partial: bool = False,
     ) -> None:
         self.document = document = _open(model, dialect, pick)
-        added = _item_values(data, "data")
+        self.reader = reader = Reader(document.names)
+        added = reader.values(data)
         if added or partial:
             document.drop_r_code()
         self.data = merge([document.data(), added])
-        items = inits if isinstance(inits, list | tuple) else [] if inits is None else [inits]
-        chains = [_item_values(item, "inits") for item in items] or map(document.values, document.inits_blocks())
-        self.inits = tuple(_usable(chain, document.names) for chain in chains)
+        chains = reader.chains(inits) or map(document.values, document.inits_blocks())
+        self.inits = tuple(map(reader.usable, chains))
 
     def values_in(self, item: Any) -> Values:
         """The numeric values of one more data set."""
-        return _usable(_item_values(item, "data"), self.document.names)
+        reader = Reader(self.document.names)
+        return reader.usable(reader.values(item))
 
     def completed(self, own: Values) -> Inputs:
         """A variable in `own` replaces the whole of a shared one of its name."""
         document, data = self.document, self.data | own
         document.check_prose(data)
         document.check_spelling(data)
-        return Inputs(document.program, _usable(data, document.names), self.inits)
+        self.reader.check_observed(document.program, data)
+        return Inputs(document.program, self.reader.usable(data), self.inits)
 
 
 def read(
