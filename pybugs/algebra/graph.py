@@ -67,23 +67,44 @@ def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int32]:
     return positions
 
 
-class Graph:
-    """Equal expressions are one node. The arrays are replaced as the graph grows, so hold none of them."""
+class Column:
+    """A field of every node or edge. Its array is replaced as the graph grows, so it is looked up at each use.
 
-    op: NDArray[np.uint8]
-    whole: NDArray[np.uint8]
-    wild: NDArray[np.uint8]
-    start: Nodes
-    depth: Nodes
-    lo: NDArray[np.float64]
-    hi: NDArray[np.float64]
-    arg: Nodes
-    weight: NDArray[np.float64]
+    In `graph.op[x.nodes(graph)]`, Python reads `graph.op` before the call that may add nodes.
+    """
+
+    __slots__ = ("array",)
+
+    def __init__(self, dtype: str) -> None:
+        self.array: NDArray[Any] = np.zeros(2, dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.array[index]
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self.array[index] = values
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*(x.array if isinstance(x, Column) else x for x in inputs), **options)
+
+
+class Graph:
+    """Equal expressions are one node."""
+
+    op: Column
+    whole: Column
+    wild: Column
+    start: Column
+    depth: Column
+    lo: Column
+    hi: Column
+    arg: Column
+    weight: Column
 
     def __init__(self) -> None:
         self._counters = np.array([1, 0, 0, 0, 0], np.int64)
         for name, dtype in (NODE_FIELDS | EDGE_FIELDS).items():
-            setattr(self, name, np.zeros(2, dtype))
+            setattr(self, name, Column(dtype))
         self.whole[store.ZERO] = store.WHOLE
         self.reserve(1 << 12, 1 << 14)
         self.constants(1.0)
@@ -101,7 +122,7 @@ class Graph:
         if more_edges:
             self._grow(EDGE_FIELDS, store.EDGE_ROOM, used_edges, used_edges + edges + 2)
         if more_nodes or more_edges:
-            arrays = [getattr(self, name) for name in NODE_FIELDS | EDGE_FIELDS]
+            arrays = [getattr(self, name).array for name in NODE_FIELDS | EDGE_FIELDS]
             known = Operations.kernels, Operations.treatment, Operations.whole, Operations.lo, Operations.hi
             fields: list[Any] = [
                 0,
@@ -124,9 +145,9 @@ class Graph:
         self._counters[counter] = room = 1 << min(needed.bit_length() + (fields is EDGE_FIELDS), 30)
         self.__dict__.pop("store", None)  # so that each old array is freed as soon as it is copied
         for name, dtype in fields.items():
-            larger = np.zeros(room + 2, dtype)
-            larger[:used] = getattr(self, name)[:used]
-            setattr(self, name, larger)
+            column, larger = getattr(self, name), np.zeros(room + 2, dtype)
+            larger[:used] = column[:used]
+            column.array = larger
 
     def attempt(self, kernel: Kernel, *arguments: Any) -> int | None:
         """Run a kernel that adds nodes. None means that it lacked something, now supplied, and must run again."""
