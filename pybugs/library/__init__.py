@@ -1,15 +1,22 @@
 """Every distribution and function of the language, each defined once."""
 
 from pybugs.library import (  # noqa: F401
+    categories,
     continuous,
+    covariances,
     discrete,
     extremes,
+    mixtures,
     multivariate,
     observable,
+    pareto,
+    polygons,
     reliability,
     series,
     spatial,
     stable,
+    wiener,
+    zipf,
 )
 from pybugs.library.distribution import Distribution
 from pybugs.library.extending import distribution as define_distribution

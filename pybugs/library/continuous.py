@@ -4,8 +4,11 @@
 
 import math
 
+import numpy as np
+
 from pybugs.algebra import Expr, exp, ilogit, log, log1mexp, maximum, minimum, softplus, sqrt, square, where
-from pybugs.library.distribution import POSITIVE, REAL, Distribution, clip
+from pybugs.library.add_ons import add_on
+from pybugs.library.distribution import POSITIVE, REAL, Distribution, Mixture, clip
 from pybugs.library.draws import Random
 from pybugs.library.incomplete import beta_quantile, beta_tail, gamma_quantile, gamma_tail
 from pybugs.library.registry import register
@@ -34,6 +37,16 @@ class Flat(Distribution):
     """Constant on the whole line. It is improper, so data must inform the node."""
 
     name, parameters, proper = "dflat", {}, False
+
+    def log_density(self, x: Expr) -> Expr:
+        return 0 * x
+
+
+@add_on
+class HalfFlat(Positive):
+    """Constant for x > 0. It is improper, so data must inform the node."""
+
+    name, parameters, proper = "dhalfflat", {}, False
 
     def log_density(self, x: Expr) -> Expr:
         return 0 * x
@@ -201,6 +214,11 @@ class Student(Symmetric):
     def draw(self, rng: Random, mu: Expr, tau: Expr, k: Expr) -> Expr:
         return mu + rng.normal() * sqrt(k / (2 * tau * rng.gamma(0.5 * k)))
 
+    def as_mixture(self, mu: Expr, tau: Expr, k: Expr) -> Mixture | None:
+        if not k.is_constant or not np.isfinite(k.offset).all():
+            return None
+        return Mixture(1, k * 0.5, Normal(), lambda weights: (mu, tau * weights[:, 0]))
+
 
 @register
 class Exponential(Positive):
@@ -259,6 +277,31 @@ class Gamma(Positive):
         return clip(rng.gamma_between(r, lower * mu, upper * mu) / mu, maximum(lower, SMALLEST), upper)
 
 
+@add_on
+class InverseGamma(Positive):
+    """1 / x is dgamma(shape, scale)."""
+
+    name, parameters = "dinvgamma", {"shape": POSITIVE, "scale": POSITIVE}
+
+    def log_density(self, x: Expr, shape: Expr, scale: Expr) -> Expr:
+        return shape * log(scale) - (shape + 1) * log(x) - scale * (1 / x) - lgamma(shape)
+
+    def log_cdf(self, x: Expr, shape: Expr, scale: Expr) -> Expr:
+        return gamma_tail(shape, log(scale) - log(x), 1)
+
+    def log_survival(self, x: Expr, shape: Expr, scale: Expr) -> Expr:
+        return gamma_tail(shape, log(scale) - log(x), 0)
+
+    def quantile(self, below: Expr, above: Expr, shape: Expr, scale: Expr) -> Expr:
+        return minimum(scale * exp(-gamma_quantile(above, below, shape)), 1 / SMALLEST)
+
+    def draw(self, rng: Random, shape: Expr, scale: Expr) -> Expr:
+        return 1 / Gamma().draw(rng, shape, scale)
+
+    def typical(self, shape: Expr, scale: Expr) -> Expr:
+        return where((shape <= 1) & (scale < shape) | (shape < 0.5), 1.0, scale / shape)
+
+
 class SpecialCase(Distribution):
     """Another distribution, with parameters made from these."""
 
@@ -287,6 +330,9 @@ class SpecialCase(Distribution):
 
     def draw(self, rng: Random, *parameters: Expr) -> Expr:
         return self.general.draw(rng, *self.widened(*parameters))
+
+    def typical(self, *parameters: Expr) -> Expr | None:
+        return self.general.typical(*self.widened(*parameters))
 
 
 @register

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, as_expr, exp, floor, log, log1mexp, logaddexp, maximum, minimum, where
 
-Form = Literal["scalar", "discrete", "vector", "simplex", "precision", "flows"]
+Form = Literal["scalar", "discrete", "vector", "simplex", "precision", "flows", "correlations"]
+Mask = NDArray[np.bool_]
 ROUNDING = 1e-12  # by which a computed probability or count may miss its range, as 1 - 0.9 - 0.1 does
 
 
@@ -34,6 +36,7 @@ PROBABILITY = Domain("between 0 and 1", lambda p: (p >= 0) & (p <= 1))
 COUNT = Domain("a whole number, at least 0", lambda n: (n >= 0) & (floor(n) == n))
 VECTOR = Domain("numbers", REAL.holds, 1)
 WEIGHTS = Domain(NON_NEGATIVE.rule, NON_NEGATIVE.holds, 1)
+POSITIVES = Domain(POSITIVE.rule, POSITIVE.holds, 1)
 MATRIX = Domain("numbers", REAL.holds, 2)
 
 
@@ -43,7 +46,8 @@ class Coordinates:
 
     `leaves` is (lanes, coordinates), `free` maps values back to them, and `log_jacobian` is one for each lane.
     A simplex is exp(u - normaliser), with a last u of 0 and a held normaliser. A precision matrix has held elements
-    of L L', and its leaves are L's lower triangle, row by row, with the diagonal as logs.
+    of L L', and its leaves are L's lower triangle, row by row, with the diagonal as logs. A covariance matrix has the
+    coordinates of its `inverse`, which is such a precision.
     """
 
     form: Form
@@ -52,11 +56,34 @@ class Coordinates:
     log_jacobian: Expr
     free: Callable[[Expr], Expr]
     normaliser: Expr | None = None
+    inverse: Expr | None = None
+
+    @property
+    def precision(self) -> Expr:
+        return self.value if self.inverse is None else self.inverse
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A distribution as the mean of a conjugate one over independent dgamma(shape, shape) weights, `count` a lane.
+
+    `arguments` gives those of `conditional`, from the weights, which are (lanes, count).
+    """
+
+    count: int
+    shape: Expr
+    conditional: "Distribution"
+    arguments: Callable[[Expr], tuple[Expr, ...]]
 
 
 def everywhere(condition: Expr) -> bool:
     """Whether a condition is known to hold for every element."""
     return condition.is_constant and bool(condition.offset.all())
+
+
+def all_of(condition: Expr) -> Expr:
+    """For each lane, whether a condition holds for all of its elements."""
+    return condition if condition.ndim == 1 else (~condition).reshape(condition.shape[0], -1).sum() <= 0
 
 
 def clip(x: Any, lower: Any, upper: Any) -> Expr:
@@ -98,6 +125,9 @@ class Distribution:
     def check_shapes(self, shape: tuple[int, ...], *shapes: tuple[int, ...]) -> None:
         """Raise ValueError, with a sentence for the user, if the value's and the arguments' own axes do not fit."""
 
+    def check_sizes(self, shape: tuple[int, ...], *parameters: Expr) -> None:
+        """Likewise, for `fixed` arguments that state or subscript the value's own axes."""
+
     def conditions(self, *parameters: Expr) -> list[tuple[str, Expr]]:
         """Rules that bind several parameters or elements together, each with a 0 or 1 for every lane."""
         return []
@@ -109,6 +139,18 @@ class Distribution:
     def log_density(self, x: Expr, *parameters: Expr) -> Expr:
         """With all constants. The parameters may be taken as valid, and x as inside the support."""
         raise NotImplementedError
+
+    def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
+        """The log density of the elements that are `seen`, in each lane. The others may hold anything."""
+        raise NotImplementedError
+
+    @property
+    def has_margins(self) -> bool:
+        return type(self).log_margin is not Distribution.log_margin
+
+    def ignored(self, shape: tuple[int, ...], *parameters: Expr) -> Mask:
+        """Elements of the value that only pad it. A missing one is taken as 0, and not sampled."""
+        return np.zeros(shape, bool)
 
     def log_cdf(self, x: Expr, *parameters: Expr) -> Expr:
         """log P(X <= x), for x inside the support and short of its top."""
@@ -214,4 +256,12 @@ class Distribution:
 
     def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates | None:
         """For a value with structure. None means that each element is a coordinate within its own support."""
+        return None
+
+    def as_mixture(self, *parameters: Expr) -> Mixture | None:
+        """How to sample an unknown that has no bounds, if helpers make it conjugate."""
+        return None
+
+    def typical(self, *parameters: Expr) -> Expr | None:
+        """A moderate value to start a continuous scalar from, where a draw from a vague prior would not be one."""
         return None

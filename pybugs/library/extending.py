@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from pybugs.algebra import Expr, as_expr
 from pybugs.errors import UsageError
+from pybugs.library.add_ons import ADD_ONS
 from pybugs.library.distribution import REAL, Distribution, Domain
 from pybugs.library.function import Function
 from pybugs.library.registry import DISTRIBUTIONS, FUNCTIONS, add, register
@@ -22,10 +23,10 @@ def is_own(entry: Distribution | Function) -> bool:
 
 
 def _claim(table: dict[str, list[Any]], name: str) -> None:
-    """A user's earlier definition makes way, as when a notebook's cell is run again. A built-in one does not."""
+    """A user's earlier definition makes way, as when a notebook's cell is run again. The core language does not."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9._]*", name):
         raise UsageError(f"{name!r} cannot be a name in a model", advice='Give one, as in name="my.name".')
-    if any(entry not in _OWN for entry in table.get(name, ())):
+    if name not in ADD_ONS and any(entry.name == name and not is_own(entry) for entry in table.get(name, ())):
         raise UsageError(f"{name} is already part of the language", advice='Choose another, as in name="my.name".')
     table.pop(name, None)
 

@@ -14,7 +14,7 @@ from pybugs.library.special import expm1, log1p
 class Pareto(Distribution):
     """alpha c^alpha x^-(alpha + 1), for x > c."""
 
-    name, parameters = "dpar", {"alpha": POSITIVE, "c": POSITIVE}
+    name, aliases, parameters = "dpar", ("dpar1",), {"alpha": POSITIVE, "c": POSITIVE}
 
     def support(self, alpha: Expr, c: Expr) -> tuple[Expr, float]:
         return c, math.inf

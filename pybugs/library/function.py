@@ -68,7 +68,7 @@ class Function:
             if axes[at] not in (ANY, x.ndim - 1):
                 own = _long_axes(x)
                 if len(own) > axes[at]:
-                    wanted = ("a single number", "a vector", "a matrix")[axes[at]]
+                    wanted = ("a single number", "a vector", "a matrix", "an array with 3 subscripts")[axes[at]]
                     given = describe_shape(x.shape[1:])
                     raise ValueError(f"the argument {self.parameters[at]} of {self.name} must be {wanted}, not {given}")
                 x = _reshaped(x, own + (1,) * (axes[at] - len(own)))

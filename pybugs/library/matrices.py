@@ -8,6 +8,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from pybugs.library.vectors import sort
 
 SYMBOLIC_WORK, SYMBOLIC_WORK_PER_ROW = 3000, 50  # in multiplications
 SYMMETRY_TOLERANCE = 1e-6
+_INVERSES: WeakKeyDictionary[Graph, dict[bytes, Nodes]] = WeakKeyDictionary()
 
 
 def diagonal(matrix: Expr) -> Expr:
@@ -139,6 +141,22 @@ def _common_factor(matrix: Expr) -> tuple[Expr, Expr] | None:
     return None
 
 
+def declare_inverse(matrix: Expr) -> Expr:
+    """The inverse, noted so that inverting it gives back this very matrix, in which a density may be conjugate."""
+    graph, result = matrix.graph, hold(inverse(matrix))
+    assert graph is not None
+    pairs = zip(result.nodes(graph), matrix.nodes(graph), strict=True)
+    _INVERSES.setdefault(graph, {}).update((key.tobytes(), nodes) for key, nodes in pairs)
+    return result
+
+
+def _declared_inverse(matrix: Expr) -> Expr | None:
+    if (graph := matrix.graph) is None or not (declared := _INVERSES.get(graph)):
+        return None
+    found = [declared[key] for lane in matrix.nodes(graph) if (key := lane.tobytes()) in declared]
+    return Expr.of(graph, np.stack(found)) if len(found) == matrix.shape[0] else None
+
+
 def logdet(matrix: Expr) -> Expr:
     """NaN unless the matrix is positive definite. It is a held node, apart from any factor common to all elements."""
     matrix = _distinct(matrix)
@@ -147,6 +165,8 @@ def logdet(matrix: Expr) -> Expr:
             return 2 * log(diagonal(cholesky(matrix))).sum()
         sign, size = np.linalg.slogdet(matrix.offset)
         return Expr(np.where(sign > 0, size, math.nan))
+    if (original := _declared_inverse(matrix)) is not None:
+        return -logdet(original)
     if matrix.shape[1] > 1 and (parts := _common_factor(matrix)):
         return matrix.shape[1] * log(parts[0]) + logdet(parts[1])
     pivots = diagonal(_eliminated(matrix))
@@ -156,6 +176,8 @@ def logdet(matrix: Expr) -> Expr:
 
 def inverse(matrix: Expr) -> Expr:
     matrix = _distinct(matrix)
+    if (original := _declared_inverse(matrix)) is not None:
+        return original
     symmetric, graph = _surely_symmetric(matrix), matrix.graph
     if graph is None:
         result = _by_numpy(np.linalg.inv, matrix.offset)
@@ -206,6 +228,10 @@ def matmul(a: Expr, b: Expr) -> Expr:
     return product[:, 0 if a.ndim < 3 and left.shape[1] == 1 else slice(None), 0 if b.ndim < 3 else slice(None)]
 
 
+def exponential(matrix: Expr) -> Expr:
+    return _by_kernel(dense.exponentiate, matrix, scratch=matrix[0].size)
+
+
 def _eigenvalues(matrix: Expr) -> Expr:
     symmetric = is_symmetric(matrix)
     if (symmetric.known() == 0).any():
@@ -227,4 +253,4 @@ define("t", "A", lambda a: a.swapaxes(1, 2), "the transpose; a vector becomes a 
 _define_on_square("eigen.vals", _eigenvalues, "the eigenvalues of a symmetric matrix, in increasing order")
 _define_on_square("inverse", inverse, "the inverse")
 _define_on_square("logdet", logdet, "the log of the determinant of a positive definite matrix")
-_define_on_square("mexp", lambda a: _by_kernel(dense.exponentiate, a, scratch=a[0].size), "the matrix exponential")
+_define_on_square("mexp", exponential, "the matrix exponential")

@@ -29,11 +29,11 @@ from pybugs.library.distribution import (
     MATRIX,
     NON_NEGATIVE,
     POSITIVE,
+    POSITIVES,
     VECTOR,
     WEIGHTS,
     Coordinates,
     Distribution,
-    Domain,
 )
 from pybugs.library.draws import Random
 from pybugs.library.function import describe_shape
@@ -142,36 +142,21 @@ class MultivariateT(Multivariate):
         return mu + solve_transposed(cholesky(precision), rng.normal()) * scale[:, None]
 
 
-@register
-class Wishart(Multivariate):
-    """Proportional to det(R)^(k / 2) det(x)^((k - d - 1) / 2) exp(-trace(R x) / 2). The mean is k inverse(R)."""
+def log_multigamma(a: Expr, d: int) -> Expr:
+    return 0.25 * d * (d - 1) * LOG_PI + lgamma(a[:, None] - 0.5 * np.arange(d)).sum()
 
-    name, parameters, ndim = "dwish", {"R": MATRIX, "k": POSITIVE}, 2
 
-    def conditions(self, rate: Expr, k: Expr) -> list[tuple[str, Expr]]:
-        d = rate.shape[1]
-        return [*matrix_conditions("R", rate), (f"k must be more than {d - 1}, for a {d} x {d} matrix", k > d - 1)]
+class PositiveDefinite(Multivariate):
+    """The first parameter has a row, or an element, for each row of the value."""
 
-    def support(self, rate: Expr, k: Expr) -> tuple[Expr, float]:
-        return Expr(np.where(np.eye(rate.shape[1]), 0.0, -math.inf)[None]), math.inf
+    ndim = 2
 
-    def log_density(self, x: Expr, rate: Expr, k: Expr) -> Expr:
-        d = x.shape[1]
-        i, j = np.tril_indices(d)
-        trace = (rate[:, i, j] * x[:, i, j] * np.where(i == j, -0.5, -1.0)).sum()
-        constant = 0.25 * d * (d - 1) * LOG_PI + lgamma(0.5 * (k[:, None] - np.arange(d))).sum()
-        density = 0.5 * (k - d - 1) * logdet(mirrored(x)) + trace + 0.5 * k * (logdet(mirrored(rate)) - d * LOG_2)
-        # The determinant's power may be 0, which would hide data that are not positive definite.
-        valid = require(is_symmetric(x) & (logdet(mirrored(x)) > -math.inf)) if x.is_constant else 0
-        return density - constant + valid
+    def support(self, *parameters: Expr) -> tuple[Expr, float]:
+        return Expr(np.where(np.eye(parameters[0].shape[1]), 0.0, -math.inf)[None]), math.inf
 
-    def draw(self, rng: Random, rate: Expr, k: Expr) -> Expr:
-        """Bartlett's decomposition."""
-        lanes, d, _ = rng.shape
-        roots = sqrt(2 * rng.shaped(lanes, d).gamma(0.5 * (k[:, None] - np.arange(d))))
-        columns = where(np.eye(d), roots[:, None], rng.normal().rearranged(np.triu))
-        factor = solve_transposed(cholesky(rate)[:, None], columns)
-        return mirrored(matmul(factor.swapaxes(1, 2), factor))
+    def valid(self, x: Expr) -> Expr | float:
+        """The determinant's power may be 0, which would hide data that are not positive definite."""
+        return require(is_symmetric(x) & (logdet(mirrored(x)) > -math.inf)) if x.is_constant else 0.0
 
     def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates:
         lanes, d, _ = shape
@@ -188,6 +173,32 @@ class Wishart(Multivariate):
         log_jacobian = (u[:, i == j] * (d + 1 - np.arange(d))).sum() + d * LOG_2
         value = hold(mirrored(matmul(lower, lower.swapaxes(1, 2))))
         return Coordinates("precision", leaves, value, log_jacobian, free)
+
+
+@register
+class Wishart(PositiveDefinite):
+    """Proportional to det(R)^(k / 2) det(x)^((k - d - 1) / 2) exp(-trace(R x) / 2). The mean is k inverse(R)."""
+
+    name, parameters = "dwish", {"R": MATRIX, "k": POSITIVE}
+
+    def conditions(self, rate: Expr, k: Expr) -> list[tuple[str, Expr]]:
+        d = rate.shape[1]
+        return [*matrix_conditions("R", rate), (f"k must be more than {d - 1}, for a {d} x {d} matrix", k > d - 1)]
+
+    def log_density(self, x: Expr, rate: Expr, k: Expr) -> Expr:
+        d = x.shape[1]
+        i, j = np.tril_indices(d)
+        trace = (rate[:, i, j] * x[:, i, j] * np.where(i == j, -0.5, -1.0)).sum()
+        density = 0.5 * (k - d - 1) * logdet(mirrored(x)) + trace + 0.5 * k * (logdet(mirrored(rate)) - d * LOG_2)
+        return density - log_multigamma(0.5 * k, d) + self.valid(x)
+
+    def draw(self, rng: Random, rate: Expr, k: Expr) -> Expr:
+        """Bartlett's decomposition."""
+        lanes, d, _ = rng.shape
+        roots = sqrt(2 * rng.shaped(lanes, d).gamma(0.5 * (k[:, None] - np.arange(d))))
+        columns = where(np.eye(d), roots[:, None], rng.normal().rearranged(np.triu))
+        factor = solve_transposed(cholesky(rate)[:, None], columns)
+        return mirrored(matmul(factor.swapaxes(1, 2), factor))
 
 
 @register
@@ -262,7 +273,7 @@ class Multinomial(Multivariate):
 class Sample(Multivariate):
     """x marks with 1 the n items that are drawn in turn, without replacement, with chances in proportion to p."""
 
-    name, parameters, discrete = "dsample", {"p": Domain(POSITIVE.rule, POSITIVE.holds, 1), "n": COUNT}, True
+    name, parameters, discrete = "dsample", {"p": POSITIVES, "n": COUNT}, True
 
     def conditions(self, p: Expr, n: Expr) -> list[tuple[str, Expr]]:
         return [("n must not exceed the length of p", n <= p.shape[1])]

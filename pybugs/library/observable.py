@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from pybugs.algebra import Expr, concatenate, floor, require, where
+from pybugs.library.add_ons import add_on
 from pybugs.library.distribution import REAL, VECTOR, Distribution, Domain
 from pybugs.library.elementwise import define
 from pybugs.library.registry import register
@@ -58,7 +59,7 @@ class Interval(Distribution):
 
 @register
 class Sum(Distribution):
-    """x is the sum of the arguments. Observing it constrains them."""
+    """x is the sum of the arguments, element by element. Observing it constrains them."""
 
     name, parameters, deterministic, variadic = "dsum", {"term": REAL}, True, True
 
@@ -67,6 +68,29 @@ class Sum(Distribution):
 
     def draw(self, rng: object, *terms: Expr) -> Expr:
         return _sum(*terms)
+
+
+@register
+class Total(Sum):
+    """x is the sum of all the elements of the arguments. Observing it constrains them."""
+
+    name = "sum"
+
+
+@add_on
+class Constraint(Distribution):
+    """x is 1 if the condition holds, else 0. Observing a 1 imposes the condition, and a 0 imposes nothing."""
+
+    name, parameters, discrete, deterministic = "dconstraint", {"cond": REAL}, True, True
+
+    def support(self, condition: Expr) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def log_density(self, x: Expr, condition: Expr) -> Expr:
+        return require(where(x, abs(condition), (condition == 0) | (x.known() == 0)))
+
+    def draw(self, rng: object, condition: Expr) -> Expr:
+        return condition != 0
 
 
 @register

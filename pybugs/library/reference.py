@@ -17,7 +17,7 @@ PAGE = """\
 This page is made from the definitions by `python -m pybugs.library.reference > docs/reference.md`.
 To add your own, see [extending.md](extending.md).
 
-Every name works in both dialects. Where a call is marked BUGS or JAGS, the model's dialect decides its meaning.
+Every name works in every dialect. Where a call is marked BUGS or JAGS, the model's dialect decides its meaning.
 
 ## Distributions
 

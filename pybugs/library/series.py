@@ -114,7 +114,7 @@ class HypergeometricByTotal(SpecialCase):
 class BetaBinomial(Count):
     """dbin(p, n), where p is dbeta(a, b)."""
 
-    name, parameters = "dbetabin", {"a": POSITIVE, "b": POSITIVE, "n": COUNT}
+    name, aliases, parameters = "dbetabin", ("dbetabinom",), {"a": POSITIVE, "b": POSITIVE, "n": COUNT}
 
     def support(self, a: Expr, b: Expr, n: Expr) -> tuple[float, Expr]:
         return 0.0, n

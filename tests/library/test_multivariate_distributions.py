@@ -27,7 +27,7 @@ REFERENCES = {
     "dmulti": ((4 * SHARES, 30), stats.multinomial(30, SHARES)),
 }
 TESTED_APART = ("pybugs.library.extending", "pybugs.library.spatial")
-TESTED_ONE_BY_ONE = {"dflat", "dloglik", "dinterval", "dsum", "dround", "dsample"}
+TESTED_ONE_BY_ONE = {"dflat", "dhalfflat", "dloglik", "dinterval", "dsum", "sum", "dround", "dconstraint", "dsample"}
 
 
 def test_every_distribution_has_a_reference():

@@ -181,6 +181,8 @@ def test_improper_densities():
     assert (folded(find_distribution("dflat", 0).log_density, [1.0, -5.0]) == 0).all()
     assert (evaluated(find_distribution("dloglik", 1).log_density, [0.0, 0.0], [1.5, -5.0]) == [1.5, -5]).all()
     assert not find_distribution("dflat", 0).can_draw
+    half = find_distribution("dhalfflat", 0)
+    assert not half.can_draw and half.support() == (0, math.inf) and folded(half.log_density, [3.0]) == 0
 
 
 @both_ways
@@ -190,6 +192,7 @@ def test_observable_functions_are_indicators(value_of):
 
     assert holds("dinterval", [0, 1, 1, 2, 0, 2], [1, 1, 2, 2.5, 1.5, 2], [[1, 2]]) == [1, 0, 1, 1, 0, 0]
     assert holds("dsum", [0.6, 7], [0.1, 1], [0.2, 2], [0.3, 3]) == [1, 0]
+    assert holds("dconstraint", [1, 1, 1, 0], [1, 0, -2, 0]) == [1, 0, 1, 1]
     assert holds("dround", [1.2, 1.2, 1.2], [1.16, 1.24, 1.26], [1]) == [1, 1, 0]
     assert value_of(find_function("dinterval", 2), [0.5, 2, 3], [[1, 2]]).tolist() == [0, 1, 2]
     assert value_of(find_function("dround", 2), [1.26, -1.26], [1]).tolist() == pytest.approx([1.3, -1.3])

@@ -1,3 +1,3 @@
 """GeoBUGS: distributions on maps of areas and on points in the plane."""
 
-from pybugs.library.spatial import convolution, intrinsic, kriging, proper  # noqa: F401
+from pybugs.library.spatial import convolution, intrinsic, kriging, proper, walk  # noqa: F401

@@ -1,12 +1,17 @@
 """A map, read from GeoBUGS's adjacency lists, and the faults that such lists can have."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr
+from pybugs.library.add_ons import ADD_ONS
+from pybugs.library.elementwise import define
+from pybugs.library.function import VECTOR
 
 Array = NDArray[np.float64]
 Areas = NDArray[np.int64]
@@ -53,6 +58,14 @@ class Map:
         band = np.zeros((abs(i - j).max() + 1, self.size))
         band[0], band[abs(i - j), np.minimum(i, j)] = diagonal[order], pairs
         return np.asarray(eigvals_banded(band, lower=True, overwrite_a_band=True))
+
+
+class WholeMap(Map):
+    """A map whose islands take part in the constraint."""
+
+    @cached_property
+    def linked(self) -> Areas:
+        return np.arange(self.size)
 
 
 def refuse(cause: str, faults: NDArray[np.bool_], template: str, *columns: NDArray[np.number], advice: str) -> None:
@@ -126,3 +139,23 @@ def read_map(adj: Expr, weights: Expr, num: Expr, variances: Expr | None = None)
 def check_areas(name: str, areas: int, counts: tuple[int, ...]) -> None:
     if counts != (areas,):
         raise ValueError(f"{name} is given {areas} areas, but num has {counts[0]} values\n{LAYOUT}")
+
+
+def define_on_maps(names: str, parameters: str, body: Callable[..., Any], summary: str) -> None:
+    """A function of lists that are data. Its body takes one lane of each, and gives numbers."""
+
+    def each_lane(*lists: Expr) -> Expr:
+        if not all(x.is_constant for x in lists):
+            raise ValueError(f"the arguments of {' or '.join(names.split())} must be data, or computed from data alone")
+        return Expr([body(*(x[k % x.shape[0], None] for x in lists)) for k in range(max(x.shape[0] for x in lists))])
+
+    ADD_ONS.update(names.split())
+    define(names, parameters, each_lane, summary, axes=(VECTOR,))
+
+
+def _shares(adj: Expr, num: Expr) -> Array:
+    return 1 / num.offset[0][_owners(adj.offset[0], num.offset[0])]
+
+
+define_on_maps("CAR_calcC", "adj num", _shares, "the C of car.proper that gives an area's neighbours equal shares")
+define_on_maps("CAR_calcM", "num", lambda num: (1 / num).offset[0], "the M that goes with it, 1 / num")

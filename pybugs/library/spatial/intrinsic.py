@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, log, square
-from pybugs.library.distribution import MATRIX, POSITIVE, VECTOR, Coordinates, Distribution
+from pybugs.algebra import Expr, Graph, log, square, where
+from pybugs.library.add_ons import add_on
+from pybugs.library.distribution import MATRIX, POSITIVE, REAL, VECTOR, Coordinates, Distribution, everywhere
 from pybugs.library.draws import Random
 from pybugs.library.function import describe_shape
 from pybugs.library.matrices import cholesky, logdet, mirrored, solve_transposed
 from pybugs.library.multivariate import matrix_conditions
 from pybugs.library.registry import register
-from pybugs.library.spatial.adjacency import MOST_DENSE, Map, check_areas, read_map, refuse
+from pybugs.library.spatial.adjacency import MOST_DENSE, Map, WholeMap, check_areas, define_on_maps, read_map, refuse
 from pybugs.library.spatial.flows import spanning_tree, summing_to_zero
 from pybugs.library.special import LOG_2, LOG_ROOT_2PI
 
@@ -64,8 +65,13 @@ class Intrinsic(Distribution):
         proper = _rank(areas) == areas.linked.size - 1
         return self.varied(proper=proper, too_large_to_draw=areas.size > MOST_DENSE)
 
-    def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates:
+    def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates | None:
         return summing_to_zero(graph, read_map(*parameters[:3]), shape)
+
+
+def _normal_density(areas: Map, rank: Expr | int, x: Expr, tau: Expr) -> Expr:
+    terms = tau[:, None] * square(_differences(areas, x)) * (-0.5 * areas.weights)
+    return rank * (0.5 * log(tau) - LOG_ROOT_2PI) + terms.sum()
 
 
 @register
@@ -76,11 +82,54 @@ class IntrinsicNormal(Intrinsic):
 
     def log_density(self, x: Expr, adj: Expr, weights: Expr, num: Expr, tau: Expr) -> Expr:
         areas = read_map(adj, weights, num)
-        terms = tau[:, None] * square(_differences(areas, x)) * (-0.5 * areas.weights)
-        return _rank(areas) * (0.5 * log(tau) - LOG_ROOT_2PI) + terms.sum()
+        return _normal_density(areas, _rank(areas), x, tau)
 
     def draw(self, rng: Random, adj: Expr, weights: Expr, num: Expr, tau: Expr) -> Expr:
         return _standard_draw(rng, read_map(adj, weights, num)) * (tau**-0.5)[:, None]
+
+
+@lru_cache(maxsize=8)
+def _with_islands(areas: Map) -> Map:
+    return WholeMap(areas.size, areas.first, areas.second, areas.weights)
+
+
+def _pieces(areas: Map) -> int:
+    return spanning_tree(_with_islands(areas)).components
+
+
+@add_on
+class NimbleIntrinsicNormal(Intrinsic):
+    """car.normal with r = length(x) - c, and with flat priors on islands. sum(x) = 0 only if zero_mean is 1.
+    Without c, or if it is -1, it is the number of pieces in the map."""
+
+    name, parameters = "dcar_normal", Intrinsic.parameters | {"c": REAL, "zero_mean": REAL}
+    fixed = (*LISTS, "c", "zero_mean")
+
+    def _power(self, areas: Map, c: Expr) -> Expr:
+        return areas.size - where(c == -1, _pieces(areas), c)
+
+    def check_sizes(self, shape: tuple[int, ...], *parameters: Expr) -> None:
+        c, zero_mean = (x.offset for x in parameters[4:])
+        if ((c < -1) | (c >= shape[0]) | (c != np.floor(c))).any():
+            raise ValueError(f"c in dcar_normal must be a whole number from 0 to {shape[0] - 1}")
+        if zero_mean[0] not in (0, 1) or (zero_mean != zero_mean[0]).any():
+            raise ValueError("zero_mean in dcar_normal must be 0 or 1, and the same for all nodes of a statement")
+
+    def given(self, *parameters: Expr) -> Distribution:
+        areas, (c, zero_mean) = read_map(*parameters[:3]), parameters[4:]
+        restrained = _rank(areas) == areas.size - 1 and everywhere(self._power(areas, c) == areas.size - 1)
+        return self.varied(proper=restrained and everywhere(zero_mean), too_large_to_draw=areas.size > MOST_DENSE)
+
+    def log_density(self, x: Expr, adj: Expr, weights: Expr, num: Expr, tau: Expr, c: Expr, zero_mean: Expr) -> Expr:
+        areas = read_map(adj, weights, num)
+        return _normal_density(areas, self._power(areas, c), x, tau)
+
+    def draw(self, rng: Random, *parameters: Expr) -> Expr:
+        return IntrinsicNormal().draw(rng, *parameters[:4])
+
+    def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates | None:
+        areas = _with_islands(read_map(*parameters[:3]))
+        return summing_to_zero(graph, areas, shape) if everywhere(parameters[5]) else None
 
 
 @register
@@ -142,3 +191,10 @@ class MultivariateIntrinsic(Intrinsic):
     def draw(self, rng: Random, adj: Expr, weights: Expr, num: Expr, omega: Expr) -> Expr:
         independent = _standard_draw(rng, read_map(adj, weights, num))
         return solve_transposed(cholesky(omega)[:, None], independent.swapaxes(1, 2)).swapaxes(1, 2)
+
+
+def _count_pieces(adj: Expr, num: Expr) -> int:
+    return _pieces(read_map(adj, Expr(np.ones(adj.shape)), num))
+
+
+define_on_maps("CAR_calcNumIslands", "adj num", _count_pieces, "the number of pieces in a map, counting islands")

@@ -2,17 +2,15 @@
 
 # mypy: disable-error-code="override"
 
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
-from pybugs.algebra import Expr, concatenate, log, square
-from pybugs.library import function
+from pybugs.algebra import Expr, log, square
 from pybugs.library.distribution import POSITIVE, REAL, VECTOR, Distribution
 from pybugs.library.draws import Random
-from pybugs.library.elementwise import define
 from pybugs.library.registry import register
-from pybugs.library.spatial.adjacency import MOST_DENSE, Array, Map, check_areas, read_map
+from pybugs.library.spatial.adjacency import MOST_DENSE, Array, Map, check_areas, define_on_maps, read_map
 from pybugs.library.special import LOG_ROOT_2PI
 
 
@@ -34,7 +32,7 @@ def _eigenvalues(weights: Expr, adj: Expr, num: Expr, variances: Expr) -> Array:
 class ProperNormal(Distribution):
     """Normal with mean mu and covariance inverse(I - gamma C) diag(M) / tau, where C is listed as adj is."""
 
-    name, ndim, fixed = "car.proper", 1, ("C", "adj", "num", "M")
+    name, aliases, ndim, fixed = "car.proper", ("dcar_proper",), 1, ("C", "adj", "num", "M")
     parameters = dict.fromkeys(("mu", *fixed), VECTOR) | {"tau": POSITIVE, "gamma": REAL}
 
     def check_shapes(self, shape: tuple[int, ...], *shapes: tuple[int, ...]) -> None:
@@ -46,7 +44,7 @@ class ProperNormal(Distribution):
         return self.varied(too_large_to_draw=read_map(adj, weights, num, variances).size > MOST_DENSE)
 
     def conditions(self, *parameters: Expr) -> list[tuple[str, Expr]]:
-        (lowest, highest), gamma = 1 / _eigenvalues(*parameters[1:5])[[0, -1]], parameters[6]
+        (lowest, highest), gamma = _bounds(*parameters[1:5]), parameters[6]
         rule = f"gamma must be between {lowest:.6g} and {highest:.6g}, which min.bound and max.bound give"
         return [(rule, (gamma > lowest) & (gamma < highest))]
 
@@ -68,13 +66,11 @@ class ProperNormal(Distribution):
         return mu + (modes[:, None] * (np.sqrt(scales)[:, None] * vectors)).sum()
 
 
-def _bound(end: int, *lists: Expr) -> Expr:
-    if not all(x.is_constant for x in lists):
-        raise ValueError("the arguments of min.bound and max.bound must be data, or computed from data alone")
-    lanes = range(max(x.shape[0] for x in lists))
-    return concatenate([1 / _eigenvalues(*(x[k % x.shape[0], None] for x in lists))[[end]] for k in lanes])
+def _bounds(*lists: Expr) -> Array:
+    return 1 / _eigenvalues(*lists)[[0, -1]]
 
 
-for _name, _end, _side in (("min.bound", 0, "lower"), ("max.bound", -1, "upper")):
-    _summary = f"the {_side} limit of gamma in car.proper"
-    define(_name, "C adj num M", partial(_bound, _end), _summary, axes=(function.VECTOR,))
+_LISTS = "C adj num M"
+define_on_maps("min.bound carMinBound", _LISTS, lambda *x: _bounds(*x)[0], "the lower limit of gamma in car.proper")
+define_on_maps("max.bound carMaxBound", _LISTS, lambda *x: _bounds(*x)[1], "the upper limit of gamma in car.proper")
+define_on_maps("carBounds", _LISTS, _bounds, "min.bound and max.bound, as a vector")
