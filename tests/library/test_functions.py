@@ -129,7 +129,8 @@ def test_values(name, arguments, expected, value_of):
 
 def test_every_function_has_a_reference():
     defined = {entry.name for entries in FUNCTIONS.values() for entry in entries if entry.summary}
-    assert defined - {name for name, _, _ in CALLS} == {"rep", "min.bound", "max.bound"}
+    on_maps = {"min.bound", "max.bound", "carBounds", "CAR_calcC", "CAR_calcM", "CAR_calcNumIslands"}
+    assert defined - {name for name, _, _ in CALLS} == {"rep", "dlogwiener", *on_maps}
 
 
 def test_rep():

@@ -23,11 +23,13 @@ REFERENCES = {
     "dmnorm.vcov": ((MU, T), stats.multivariate_normal(MU, T)),
     "dmt": ((MU, T, 7), stats.multivariate_t(MU, SIGMA, 7)),
     "dwish": ((T, 4.5), stats.wishart(4.5, SIGMA)),
+    "dinvwish": ((T, 4.5), stats.invwishart(4.5, T)),
     "ddirch": (([0.5, 2, 3],), stats.dirichlet([0.5, 2, 3])),
     "dmulti": ((4 * SHARES, 30), stats.multinomial(30, SHARES)),
 }
-TESTED_APART = ("pybugs.library.extending", "pybugs.library.spatial")
+TESTED_APART = ("pybugs.library.extending", "pybugs.library.spatial", "pybugs.library.ecology")
 TESTED_ONE_BY_ONE = {"dflat", "dhalfflat", "dloglik", "dinterval", "dsum", "sum", "dround", "dconstraint", "dsample"}
+TESTED_ONE_BY_ONE |= {"dscaled.wishart", "dlkj_corr_cholesky"}
 
 
 def test_every_distribution_has_a_reference():
@@ -106,7 +108,12 @@ def test_shapes_that_do_not_fit():
 
 @pytest.mark.parametrize(
     ("name", "arguments", "shape", "free"),
-    [("ddirch", ([1, 0, 2, 3],), (4,), ([0, 2],)), ("dwish", (T, 4), (3, 3), np.tril_indices(3))],
+    [
+        ("ddirch", ([1, 0, 2, 3],), (4,), ([0, 2],)),
+        ("dwish", (T, 4), (3, 3), np.tril_indices(3)),
+        ("dinvwish", (T, 4), (3, 3), np.tril_indices(3)),
+        ("dlkj_corr_cholesky", (2, 4), (4, 4), np.triu_indices(4, 1)),
+    ],
 )
 def test_coordinates_invert_and_have_the_right_jacobian(name, arguments, shape, free):
     graph = Graph()
