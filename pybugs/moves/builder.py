@@ -11,13 +11,15 @@ from pybugs.algebra.graph import as_nodes
 from pybugs.engine.compiler import assignment
 from pybugs.engine.layout import Layout
 from pybugs.moves.metropolis import Metropolis, lane_density
-from pybugs.moves.move import Move
+from pybugs.moves.move import Move, Paced
 from pybugs.moves.sites import Sites
 from pybugs.moves.structure import components, independent_sets
 from pybugs.moves.terms import Group, Terms, leaves_of
+from pybugs.moves.tied import Tied
 
 MOST_COLOURS = 4  # each recomputes what the others changed, so beyond this one leaf at a time is cheaper
 WIDEST_BLOCK = 10
+SHARE_FOR_TIES = 0.25  # of the time, where single steps can probably reach every state
 
 
 class Builder:
@@ -31,8 +33,9 @@ class Builder:
     def add(self, move: Move) -> None:
         self.moves.append(move)
 
-    def assign(self, leaves: Nodes, values: ArrayLike, how: str) -> None:
-        self.add(Move(leaves, how, assignment(self.layout, leaves, values)))
+    def assign(self, leaves: Nodes, values: ArrayLike, how: str, fresh: bool = False) -> None:
+        self.add(move := Move(leaves, how, assignment(self.layout, leaves, values)))
+        move.fresh = fresh
 
     @contextmanager
     def integrating(self) -> Iterator[Callable[[Nodes, Nodes, str], None]]:
@@ -56,6 +59,13 @@ class Builder:
         for chosen in sets or ():
             self.block(terms, leaves[chosen], fitting)
         return sets is not None
+
+    def tie(self, terms: Terms, leaves: Nodes) -> None:
+        """Add joint steps for any of these discrete leaves that limit one another."""
+        if move := Tied.of(self.layout, terms, leaves):
+            others = sum(other.tape.cost for other in self.moves)
+            rate = 1.0 if move.rigid.size else min(1.0, SHARE_FOR_TIES * others / move.tape.cost)
+            self.add(Paced(self.layout, [move], rate))
 
     def _units(self, terms: Terms, leaves: Nodes) -> Nodes | None:
         """The leaves as rows, if they fall into small independent sets of one size, such as each subject's."""

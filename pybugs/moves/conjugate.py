@@ -18,15 +18,16 @@ from pybugs.library.draws import Random
 from pybugs.library.matrices import cholesky, inverse, logdet
 from pybugs.library.special import lgamma
 from pybugs.moves.quadratic import Quadratic, positions_in
+from pybugs.moves.slopes import draw_on_slope
 from pybugs.moves.terms import Group, Terms
 from pybugs.native import maths
 from pybugs.native.jit import Memory, routine
-from pybugs.native.random import exponential, gamma, log_gamma, uniform
+from pybugs.native.random import exponential, gamma, log_gamma
 
 
 @routine
 def _draw_log_gamma(v: Memory, slope: float, rate: float, power: float, lo: float, hi: float, current: float) -> float:
-    """From exp(slope u - rate exp(power u)) on [lo, hi]."""
+    """From exp(slope u - rate exp(power u)) on [lo, hi]. Between limits, the rate may be 0 or negative."""
     shape = slope / power
     for _ in range(4 if shape > 0.0 and rate > 0.0 else 0):
         u = (maths.log(gamma(v, shape) / rate) if shape >= 1.0 else log_gamma(v, shape) - maths.log(rate)) / power
@@ -34,10 +35,15 @@ def _draw_log_gamma(v: Memory, slope: float, rate: float, power: float, lo: floa
             return u
     # The limits bite. Slicing the second factor leaves a truncated exponential (Damien and Walker 2001).
     for _ in range(20):
-        edge = maths.log(maths.exp(power * current) + exponential(v) / rate) / power
-        left, right = (lo, min(hi, edge)) if power > 0.0 else (max(lo, edge), hi)
-        fall = math.log1p(uniform(v) * math.expm1(-abs(slope) * (right - left)))
-        u = (right if slope > 0.0 else left) + fall / slope if slope != 0.0 else left + uniform(v) * (right - left)
+        left, right = lo, hi
+        level = maths.exp(power * current) + exponential(v) / rate
+        if 0.0 < level < math.inf:
+            edge = maths.log(level) / power
+            if (rate > 0.0) == (power > 0.0):
+                right = min(hi, edge)
+            else:
+                left = max(lo, edge)
+        u = draw_on_slope(v, slope, left, right)
         current = u if lo <= u <= hi and abs(u) < math.inf else current
     return current
 
@@ -52,12 +58,16 @@ _LOG_GAMMA, _LOGIT_BETA = Primitive(_draw_log_gamma, cost=30), Primitive(_draw_l
 
 @dataclass(frozen=True)
 class Exact:
-    """A draw of a group's leaves, and the log of their density's integral where that is known."""
+    """A draw of a group's leaves, and the log of their density's integral where that is known.
+
+    A `fresh` draw owes nothing to the leaves' present values.
+    """
 
     family: str
     draw: Callable[[], Expr]
     marginal: Callable[[], Expr] | None = None
     shape_and_rate: tuple[Expr, Expr] | None = None
+    fresh: bool = True
 
     def missing_share(self, leaves: Nodes) -> float:
         """Roughly how much of this draw's information comes from these leaves, and so how slowly the two alternate."""
@@ -92,10 +102,11 @@ class Conditional:
 
     @cached_property
     def exact(self) -> Exact | None:
+        """Of the families, only the gamma can keep to limits on its leaves."""
         if self.group.form == "simplex":
-            return self._dirichlet()
+            return None if self.bounded else self._dirichlet()
         if self.group.form == "precision":
-            return self._wishart()
+            return None if self.bounded else self._wishart()
         ops = self.graph.op[self.parts.atoms]
         curved = self.parts[ops != store.LEAF]
         if not curved.atoms.size or (ops[ops != store.LEAF] != (op := self.graph.op[curved.atoms[0]])).any():
@@ -131,7 +142,8 @@ class Conditional:
                 return log(Random(graph, leaves.shape).gamma(shape) / rate) * (1 / power)  # these logs vectorise
             return _LOG_GAMMA(slope, rate, power, self.lo, self.hi, current, graph=graph)
 
-        return Exact("gamma", draw, (lambda: lgamma(shape) - shape * log(rate)) if plain else None, (shape, rate))
+        marginal = (lambda: lgamma(shape) - shape * log(rate)) if plain else None
+        return Exact("gamma", draw, marginal, (shape, rate), fresh=plain)
 
     def _beta(self, curved: Parts) -> Exact | None:
         graph, leaves = self.graph, self.group.flat

@@ -22,6 +22,7 @@ MOST_PARTS = 12
 MOST_SWITCHES = 40
 MOST_PAIRS = 4e8
 SLOW_SHARE = 0.35
+DEEP, ENTANGLED = 100, 100  # a recursion's depth, and steps for each node to find which leaves its terms have
 LOOSE = 20.0  # limits this far apart are seldom reached
 
 
@@ -123,9 +124,9 @@ class _Part:
     def _entangled(self) -> bool:
         """Under a long recursion each term depends on most leaves, and no analysis of pairs is affordable."""
         graph, terms = self.graph, self.terms
-        if graph.depth[terms.nodes].max(initial=0) < 100:
+        if graph.depth[terms.nodes].max(initial=0) < DEEP:
             return False
-        if graph.incidence(terms.nodes, leaves := leaves_of(self.groups), budget=100 * len(graph)) is not None:
+        if graph.incidence(terms.nodes, leaves := leaves_of(self.groups), budget=ENTANGLED * len(graph)) is not None:
             return False
         if leaves.size <= SMALL:
             self.builder.block(terms, leaves[None])
@@ -199,7 +200,8 @@ class _Part:
     def _each(self, groups: list[Group]) -> None:
         for group in groups:
             if exact := self.conditional[group].exact:
-                self.builder.assign(group.flat, exact.draw().nodes(self.graph), f"conjugate {exact.family} draw")
+                draws = exact.draw().nodes(self.graph)
+                self.builder.assign(group.flat, draws, f"conjugate {exact.family} draw", exact.fresh)
         self.builder.generic(self.terms, [g for g in groups if not self.conditional[g].exact])
 
     def _smooth(self, groups: list[Group]) -> list[Group]:

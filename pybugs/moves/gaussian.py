@@ -19,16 +19,18 @@ from pybugs.moves.cholesky import Pattern
 from pybugs.moves.field import LOG_DET, MOST_ENTRIES, SOUND, Assembly, Field, Space, locate
 from pybugs.moves.move import Array, Move, Window, autocorrelation_times
 from pybugs.moves.quadratic import Entries
+from pybugs.moves.slopes import draw_on_slope
 from pybugs.moves.structure import row_starts
 from pybugs.moves.terms import Terms
-from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, kernel, record
-from pybugs.native.random import normal
+from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, kernel, record, routine
+from pybugs.native.random import exponential, normal
 
 SINGLY, BLOCK, CARRIED = range(3)
 SHARE_OF_STRONGER = 0.1  # of the time, kept as insurance against a trap that burn-in never met
 SLOWEST_CHEAP = 4.0  # the autocorrelation time up to which a cheaper way is considered
 TRIES_WITHIN_BOUNDS = 3
 MOST_OPERATIONS = 2e9
+FAR_OUT = 1e4  # in sds. Beyond this, a mean plus a deviation would lose the digits that matter
 
 
 class Rows(NamedTuple):
@@ -44,42 +46,71 @@ class Rows(NamedTuple):
     entries: Ints
 
 
+@routine
+def _step_on_tangent(v: Memory, x: float, pull: float, q: float, lo: float, hi: float) -> float:
+    """A Metropolis step for exp(pull x - q x^2 / 2) where that is no bell between the limits. Exact if q is 0."""
+    touch = min(max(pull / q if q > 0.0 else 0.0, lo), hi)
+    offered = draw_on_slope(v, pull - q * touch, lo, hi)
+    if not abs(offered) < math.inf:  # it has no integral, and a chain that wanders shows that
+        offered = x + normal(v)
+        return offered if lo <= offered <= hi and q == 0.0 and pull == 0.0 else x
+    fall = 0.5 * q * (offered - x) * (offered + x - 2.0 * touch)
+    return min(max(offered, lo), hi) if fall < exponential(v) else x
+
+
 @kernel
 def _draw_singly(v: Memory, r: Rows) -> int:
     for i in range(r.size):
-        pull, variance = r.b[i], 1.0 / r.q[r.diagonal[i]]
+        pull, q, lo, hi = r.b[i], r.q[r.diagonal[i]], r.lo[i], r.hi[i]
         for k in range(r.starts[i], r.starts[i + 1]):
             pull -= r.q[r.entries[k]] * v[r.neighbours[k]]
-        if 0.0 < variance < math.inf:
-            mean, sd = pull * variance, math.sqrt(variance)
+        variance = 1.0 / q
+        mean, sd = pull * variance, math.sqrt(abs(variance))
+        if 0.0 < variance < math.inf and max(lo - mean, mean - hi) < FAR_OUT * sd and sd < FAR_OUT * (hi - lo):
             x = mean + sd * normal(v)
-            if not r.lo[i] <= x <= r.hi[i]:
-                x = mean + sd * normal_between(v, (r.lo[i] - mean) / sd, (r.hi[i] - mean) / sd)
+            if not lo <= x <= hi:
+                x = mean + sd * normal_between(v, (lo - mean) / sd, (hi - mean) / sd)
             if abs(x) < math.inf:
-                v[r.slots[i]] = min(max(x, r.lo[i]), r.hi[i])
+                v[r.slots[i]] = min(max(x, lo), hi)
+        else:
+            v[r.slots[i]] = _step_on_tangent(v, v[r.slots[i]], pull, q, lo, hi)
     return 0
 
 
+@routine
+def _draw_together(v: Memory, s: Space) -> bool:
+    """Whether a draw fell within bounds. That depends on the variances, but not on the block's present values."""
+    for _ in range(TRIES_WITHIN_BOUNDS if s.status[SOUND] else 0):
+        for j in range(s.factor.size):
+            s.z[j] = normal(v)
+        if locate(s):
+            for j in range(s.factor.size):
+                v[s.slots[j]] = s.factor.work[j]
+            s.penalty[0] = s.status[LOG_DET]
+            return True
+    return False
+
+
 @kernel
-def _draw_block(v: Memory, s: Space, refactor: Longs, singly: Longs, carry: Longs, rates: Own) -> int:
+def _draw_block(v: Memory, s: Space, refactor: Longs, singly: Longs, measure: Longs, carry: Longs, rates: Own) -> int:
     """rates[BLOCK] and rates[CARRIED] are shares of the sweeps; their fractions are carried two places on."""
     rates[BLOCK + 2] += rates[BLOCK]
     rates[CARRIED + 2] += rates[CARRIED]
-    if rates[BLOCK + 2] >= 1.0:
-        rates[BLOCK + 2] -= 1.0
-        run(v, refactor)
-        for _ in range(TRIES_WITHIN_BOUNDS if s.status[SOUND] else 0):
-            for j in range(s.factor.size):
-                s.z[j] = normal(v)
-            if locate(s):
-                for j in range(s.factor.size):
-                    v[s.slots[j]] = s.factor.work[j]
-                s.penalty[0] = s.status[LOG_DET]
-                if rates[CARRIED + 2] >= 1.0:
-                    rates[CARRIED + 2] %= 1.0
-                    run(v, carry)
-                return 0
-    run(v, singly)
+    if rates[BLOCK + 2] < 1.0:
+        run(v, singly)
+        return 0
+    rates[BLOCK + 2] -= 1.0
+    run(v, refactor)
+    drawn = _draw_together(v, s)
+    if not drawn:
+        run(v, singly)
+    # The variances move whether or not the draw succeeded, or they would linger where it tends to fail.
+    if rates[CARRIED + 2] >= 1.0:
+        rates[CARRIED + 2] %= 1.0
+        if abs(s.status[LOG_DET]) < math.inf:  # no move ends where this fails
+            if not drawn:
+                run(v, measure)
+            run(v, carry)
     return 0
 
 
@@ -119,6 +150,7 @@ class Gaussian(Move):
         )
         if pattern is None or pattern.operations > MOST_OPERATIONS:
             super().__init__(leaves, "conjugate normal draw", assembly.tape + singly)
+            self.fresh = diagonal and bool((entries.q.interval()[0] >= 0).all())
             return
         field = Field(layout, leaves, assembly, pattern, approximate=False)
         inner = []
@@ -131,7 +163,7 @@ class Gaussian(Move):
         block_cost = field.refactor.cost + field.solve_cost + 3 * leaves.size
         self.costs = np.array([singly.cost, block_cost, block_cost + carry.cost])
         self.rates, self.times = layout.reserve(5, [0, 1, bool(scales.size), 0, 0]), layout.reserve(3, math.inf)
-        ways = field.refactor, singly, carry
+        ways = field.refactor, singly, field.standardise, carry
         draw = Tape.calling(
             _draw_block, None, field.words, *(t.words for t in ways), self.rates, kept=ways, cost=self.costs[2]
         )

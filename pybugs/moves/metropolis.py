@@ -69,6 +69,8 @@ class Metropolis(Move):
         self.effort = int(np.clip(2000 / (d * self.try_cost), 1, 4))
         reserve, control = layout.reserve, np.zeros(CONTROLS)
         control[[0, FREEDOM]] = d * (self.effort if fitting else 1), FREEDOMS[0]
+        if fitting and whole and d == 1 and np.isfinite(graph.lo[flat]).all():
+            control[JUMP] = (graph.hi[flat] - graph.lo[flat]).max() > 1
         self.block = record(
             Block,
             lanes=lanes,
@@ -88,7 +90,8 @@ class Metropolis(Move):
             **{name: reserve(lanes) for name in ("current", "fit", "offered", "accepted")},
             **{name: reserve(lanes * d) for name in ("held", "mean", "work")},
         )
-        words, cost = Record(self.block), density.first.cost + self.try_cost * (2 if self.fitting else control[0])
+        words = Record(self.block)
+        cost = density.first.cost + self.try_cost * (2 if self.fitting else control[:3].sum())
         tape = Tape.calling(proposals.update, None, words, kept=(density,), cost=cost)
         if self.batched and density.alone is not None:
             copies, nodes = graph.replicate(density.alone, flat, BATCH)
@@ -99,6 +102,7 @@ class Metropolis(Move):
             how = "Metropolis with a fitted t proposal" if self.fitting else "random-walk Metropolis"
             how += f", in blocks of {d}" if self.fitting and d > 1 else ""
         super().__init__(flat, how, tape)
+        self.remembered = [self.block.control + KNOWN]
         if self.fitting:
             self.traced = self.block.slots
 

@@ -22,14 +22,18 @@ class Window:
 
 
 class Move:
-    """A tape that leaves the posterior as it is. `inner` are the moves whose tapes it runs."""
+    """A tape that leaves the posterior as it is. `inner` are the moves whose tapes it runs.
+
+    A `fresh` move draws its leaves from their conditional distribution, whatever their present values.
+    """
 
     NOTHING = Tape()
-    learns = False
+    learns = fresh = False
 
     def __init__(self, leaves: Nodes, how: str, tape: Tape, inner: tuple["Move", ...] = ()) -> None:
         self.leaves, self.how, self.tape, self.inner = leaves, how, tape, inner
         self.traced = np.empty(0, np.int32)  # the slots that `learn` wants to see
+        self.remembered: list[int] = []  # the slots to clear if anything but the sweep changes the leaves
 
     def begin(self, memory: Array) -> None:
         """Before the first sweep."""

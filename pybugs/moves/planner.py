@@ -43,6 +43,7 @@ def plan_chosen(builder: Builder, terms: Terms, groups: list[Group], overrides: 
         for group in chosen if kind == "metropolis" else ():
             if not builder.lanes(terms, group.leaves, fitting=False):
                 builder.block(terms, group.flat[None], fitting=False)
+    builder.tie(terms, leaves_of([g for g in groups if g.form == "discrete"]))
 
 
 def _worth_summing(terms: Terms, discrete: Nodes, smooth: list[Group]) -> bool:
@@ -83,7 +84,9 @@ def plan(builder: Builder, terms: Terms, groups: list[Group]) -> None:
     finite, counts = [g[few[g]] for g in discrete if few[g].any()], [g[~few[g]] for g in discrete if not few[g].all()]
     states, parameters = leaves_of(finite), leaves_of(smooth)
     with builder.integrating() as integrate:
-        if states.size and _worth_summing(terms, states, smooth) and (summed := eliminate(terms, states)):
+        # A switch on a count's mean can turn off only when the count is 0, which may be never.
+        gates = bool(counts) and bool((terms.touch(states) & terms.touch(leaves_of(counts))).any())
+        if states.size and (gates or _worth_summing(terms, states, smooth)) and (summed := eliminate(terms, states)):
             integrate(summed.leaves, summed.draws, "summed out, then drawn exactly")
             terms, finite = summed.terms, []
         builder.may_defer &= not (finite or counts)
@@ -98,3 +101,4 @@ def plan(builder: Builder, terms: Terms, groups: list[Group]) -> None:
         if singly := [g for g in finite if not _enumerate(builder, terms, g)]:
             builder.add(Sites.of(builder.layout, terms, leaves_of(singly)))
         builder.generic(terms, counts)
+        builder.tie(terms, leaves_of(finite + counts))

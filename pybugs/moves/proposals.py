@@ -1,7 +1,7 @@
 """The kernels of the Metropolis update. A lane's fit is a multivariate t, with a mean and triangular axes.
 
 A jump is drawn from the fit. A leap goes part of the way to such a draw, and is reversible with respect to the fit.
-A walk is a plain random step along one axis.
+A walk is a plain random step along one axis. Counts have no fit, and jump as `distant.py` proposes.
 """
 
 import math
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
+from pybugs.moves.distant import distant_count, log_chance
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, floor, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, gamma, normal, uniform
@@ -110,6 +111,10 @@ def _propose(v: Memory, b: Block, kind: int, measured: bool) -> bool:
         if kind == WALK:
             _walk(v, b, lane, int(b.control[AXIS]))
             b.offered[lane] = b.fit[lane] = 0.0
+        elif b.whole:
+            v[b.slots[lane]] = distant_count(v, b.lo[lane], b.hi[lane])
+            b.offered[lane] = log_chance(v[b.slots[lane]], b.lo[lane])
+            b.fit[lane] = log_chance(b.held[lane], b.lo[lane])
         else:
             radius = 0.0 if kind == JUMP and measured else _standardise(b, lane)
             if not measured:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, exp, floor, log, minimum, store
+from pybugs.algebra import Expr, Graph, Nodes, exp, floor, log, minimum, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import spans
 from pybugs.engine.compiler import heights
@@ -86,10 +86,17 @@ def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
     return Restatement(restated, old, solved, log(Expr.of(graph, old) + (1.5 - lo)).nodes(graph), new)
 
 
+def _never_zero(graph: Graph, nodes: Nodes) -> np.ndarray:
+    """Whether each is sure to be positive. A continuous leaf has no chance of standing on its limit."""
+    continuous = (graph.op[nodes] == store.LEAF) & (graph.whole[nodes] == store.NOT_WHOLE)
+    return (graph.lo[nodes] > 0) | (continuous & (graph.lo[nodes] == 0))
+
+
 def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | None:
     """In x[t] <- f(x[t-1]) + e[t], each innovation reaches every later term.
 
     With the states as the leaves, each term involves two or three, so the Hessian is banded and a sweep is linear.
+    An innovation must be unbounded, and any multiplier of it positive: otherwise it stays as it is.
     """
     graph = terms.graph
     if graph.depth[terms.nodes].max(initial=0) < LONG:
@@ -97,17 +104,21 @@ def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | No
     cone, free = graph.cone(terms.nodes), leaves_of([g for g in groups if g.form != "discrete"])
     free = free[(graph.lo[free] == -np.inf) & (graph.hi[free] == np.inf)]
     long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= LONG)]
-    # A node's first user depends on it by no other route, so the change of variables is triangular.
     below = graph.cone(long)
     widths = graph.widths(below)
-    edges, first_edge = spans(graph.start[below], widths), np.zeros(len(graph), np.int32)
-    first_user = np.zeros(len(graph), np.int32)
-    first_user[graph.arg[edges[::-1]]], first_edge[graph.arg[edges[::-1]]] = np.repeat(below, widths)[::-1], edges[::-1]
+    edges, users = spans(graph.start[below], widths)[::-1], np.repeat(below, widths)[::-1]
+    first_user, first_edge = np.zeros((2, len(graph)), np.int32)
+    first_user[graph.arg[edges]], first_edge[graph.arg[edges]] = users, edges
+    later = edges != first_edge[graph.arg[edges]]
+    second_user = np.full(len(graph), len(graph), np.int32)
+    second_user[graph.arg[edges[later]]] = users[later]
     leaves = free[first_user[free] > 0]
     scaled = graph.op[first_user[leaves]] == store.MULTIPLY
     entry = np.where(scaled, first_user[leaves], leaves)
     scale = np.where(scaled, graph.argument(entry, 0) + graph.argument(entry, 1) - leaves, store.ONE)
-    usable = np.flatnonzero(np.isin(first_user[entry], long) & (graph.lo[scale] >= 0) & (scale != leaves))[::-1]
+    # The change is triangular if each innovation reaches its own state by one route, before it reaches anything else.
+    alone = np.minimum(second_user[leaves], second_user[entry]) > first_user[entry]
+    usable = np.flatnonzero(np.isin(first_user[entry], long) & alone & _never_zero(graph, scale))[::-1]
     sums, chosen = np.unique(first_user[entry[usable]], return_index=True)
     if sums.size < LONG / 3:
         return None

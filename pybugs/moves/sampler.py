@@ -17,6 +17,7 @@ from pybugs.moves.builder import Builder
 from pybugs.moves.cuts import UntilForgotten, stages
 from pybugs.moves.discrete import tighten
 from pybugs.moves.planner import KINDS, plan, plan_chosen
+from pybugs.moves.recovery import recovery
 from pybugs.moves.restating import Restatement, absorb_walls, counts_as_reals, innovations_as_states
 from pybugs.moves.sites import Sites
 from pybugs.moves.terms import Group, Terms, leaves_of
@@ -86,11 +87,12 @@ class Sampler:
             first, own = len(builder.moves), terms[terms.touch(leaves_of(stage))]
             self._plan(own, stage)
             moves = builder.moves[first:]
-            exact = (
-                len(moves) == 1 and not moves[0].learns and leaves_of(stage).size == 1 and "conjugate" in moves[0].how
-            )
-            if own.touch(cuts).any() and not exact:
-                builder.moves[first:] = [UntilForgotten(self.layout, moves, leaves_of(stage))]
+            if own.touch(cuts).any() and not (len(moves) == 1 and moves[0].fresh):
+                back = recovery(self.layout, own, leaves_of(stage), cuts)
+                builder.moves[first:] = [
+                    *([back] if back else []),
+                    UntilForgotten(self.layout, moves, leaves_of(stage)),
+                ]
             builder.assign(cuts, sources, "")
         return builder.moves[-1].tape
 

@@ -40,6 +40,15 @@ class Terms:
     def touch(self, leaves: ArrayLike) -> NDArray[np.bool_]:
         return self.graph.depends(self.nodes, leaves)
 
+    def limiting(self) -> NDArray[np.bool_]:
+        """The terms that can rule a state out: by a requirement, or by the log or root of too little."""
+        graph = self.graph
+        cone = graph.cone(self.nodes)
+        ops, lowest = graph.op[cone], graph.lo[graph.argument(cone, 0)]
+        poles = (ops == store.REQUIRE) | ((ops == store.CONSTANT) & (graph.lo[cone] == -np.inf))
+        poles |= ((ops == store.LOG) & (lowest <= 0)) | (((ops == store.SQRT) | (ops == store.POWER)) & (lowest < 0))
+        return graph.depends(self.nodes, cone[poles])
+
     def parts(self, leaves: ArrayLike, offsets: bool = False, stops: ArrayLike = ()) -> Parts:
         """As atoms of the leaves. Their coefficients are the sufficient statistics, computed once for an update."""
         return linear_parts(self.graph, self.nodes, leaves, self.weights, offsets, stops)

@@ -6,9 +6,11 @@ import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, floor, require, store
 from pybugs.errors import ModelError
+from pybugs.graph.dag import Dag
 from pybugs.library.distribution import NON_NEGATIVE, Coordinates
 from pybugs.posterior.checks import check_data, parameter_conditions, refuse_edge_data, refuse_empty, refuse_impossible
 from pybugs.posterior.parts import Array, Part, Role, by_lane, constant_limits, gathered, is_constant
+from pybugs.posterior.zeros import is_zeros_trick
 
 MOST_LANES = 1 << 16  # at a time, which keeps the temporary arrays small
 # Further out, a density and its truncated mass cancel into rounding noise, which can pass for a mode.
@@ -48,16 +50,11 @@ def slices(part: Part) -> list[slice]:
     return [slice(None)] if part.lanes.size <= step else [slice(k, k + step) for k in range(0, part.lanes.size, step)]
 
 
-def _are_real_counts(part: Part) -> bool:
-    """Poisson data that are all zeros may be the zeros trick, whose "mean" can have either sign. Others cannot."""
-    return part.distribution.name == "dpois" and bool(part.plate.value.any())
-
-
 class Factors:
     """Collects the factors that are not constant, each with the lane that it came from."""
 
-    def __init__(self, graph: Graph, whole_leaves: Nodes) -> None:
-        self.graph, self._whole_leaves = graph, whole_leaves
+    def __init__(self, dag: Dag, whole_leaves: Nodes) -> None:
+        self.dag, self.graph, self._whole_leaves = dag, dag.graph, whole_leaves
         self.nodes: list[Nodes] = []
         self.origins: list[Origin] = []
 
@@ -110,7 +107,8 @@ class Factors:
 
     def limit(self, part: Part, ensured: tuple[Array, Array] | None) -> None:
         """Check the constants, and require what `ensured`, the interval that coordinates keep to, does not."""
-        conditions = parameter_conditions(part, {"lambda": NON_NEGATIVE} if _are_real_counts(part) else {})
+        counts = part.distribution.name == "dpois" and not is_zeros_trick(self.dag, part.plate)
+        conditions = parameter_conditions(part, {"lambda": NON_NEGATIVE} if counts else {})
         if part.role in (Role.FORWARD, Role.INTEGRATED) and part.bounded:
             lo, hi = constant_limits(*part.limits(), part.value.shape)
             refuse_empty(part, np.ceil(lo) > hi if part.distribution.discrete else lo >= hi, lo, hi)

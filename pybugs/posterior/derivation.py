@@ -186,9 +186,10 @@ def _place(dag: Dag, parts: list[Part], substitution: Substitution) -> list[_Pie
     return pieces
 
 
-def _weigh(graph: Graph, pieces: list[_Piece]) -> Factors:
+def _weigh(dag: Dag, pieces: list[_Piece]) -> Factors:
+    graph = dag.graph
     counts = [(x.part, x.coordinates) for x in pieces if x.coordinates and x.coordinates.form == "discrete"]
-    factors = Factors(graph, gathered(coordinates.leaves for _, coordinates in counts))
+    factors = Factors(dag, gathered(coordinates.leaves for _, coordinates in counts))
     for part, coordinates in counts:
         narrow_counts(graph, part, coordinates)
     # Observations go first: they narrow the counts above them, which spares later requirements.
@@ -230,7 +231,7 @@ def derive(dag: Dag, full_conditionals: bool = False, held: Collection[str] = ()
     graph.whole[cut_leaves] = graph.whole[sources]
 
     pieces = [some for piece in settled for some in _as_scale_mixture(graph, piece)]
-    collected = _weigh(graph, pieces)
+    collected = _weigh(dag, pieces)
     factors, origins = collected.split(private=False)
     private_factors, private_origins = collected.split(private=True)
     private_leaves = np.empty(0, np.int32)

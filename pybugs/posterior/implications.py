@@ -5,16 +5,19 @@ from typing import cast
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, floor, stack, store
+from pybugs.algebra import Expr, Graph, Nodes, floor, stack, store, where
 from pybugs.errors import ModelError
 from pybugs.graph.dag import Dag, Plate
+from pybugs.library.distribution import Distribution
 from pybugs.library.observable import Interval, Rounded
 from pybugs.posterior.parts import Mask, by_lane, constant_limits, gathered, is_constant, node_name, pick
 
-CONTINUOUS, DISCRETE, BINARY = 1, 2, 3  # kinds of scalar leaf
+# Kinds of scalar leaf, and of the elements of a vector that sums determine, each with its claim to be solved for.
+CONTINUOUS, DISCRETE, BINARY, REAL_ELEMENT, COUNT_ELEMENT = range(1, 6)
+RANKS = {DISCRETE: 0, BINARY: 0, CONTINUOUS: 1, REAL_ELEMENT: 2, COUNT_ELEMENT: 2}
 NEED_NONZERO = ("dbern", "dbin", "dpois")  # a positive count rules out a first parameter of 0
 LONGEST_DEDUCTION = 400  # steps; what lies further up a chain is simply sampled
-NEGLIGIBLE = 1e-9
+NEGLIGIBLE, SNAP = 1e-9, 1e-6
 
 Form = dict[int, float]  # weights by node, with the constant under ONE
 
@@ -103,21 +106,18 @@ class Implications:
         """Gaussian elimination, so that sums may share terms, as the margins of a table do."""
         graph = self.graph
         solved: dict[int, Form] = {}
+        self._note_whole_vectors(plates)
         for plate in plates:
             self.absorbed[id(plate)] = absorbed = np.zeros(len(plate.value), bool)
             if plate.value.ndim > 1:
                 continue
-            terms = [
-                np.broadcast_to(by_lane(x.nodes(graph)), (absorbed.size, x.size // x.shape[0]))
-                for x in plate.parameters
-            ]
-            rows = np.concatenate(terms, 1)
+            rows = _terms_of(graph, plate)
             for lane in np.flatnonzero(is_constant(graph, plate.value)).tolist():
                 total = int(plate.value[lane])
                 form = _flatten(graph, [(total, -1.0), *((node, 1.0) for node in rows[lane].tolist())], solved)
                 free = [node for node in form if node < self._kind.size and self._kind[node]]
                 if free:
-                    pivot = max(free, key=lambda node: (self._kind[node] == CONTINUOUS, abs(form[node]) == 1, node))
+                    pivot = max(free, key=lambda node: (RANKS[self._kind[node]], abs(form[node]) == 1, node))
                     scale = -form.pop(pivot)
                     solved[pivot] = {node: weight / scale for node, weight in form.items()}
                 elif form.keys() == {store.ONE}:
@@ -132,7 +132,35 @@ class Implications:
             forms = [_flatten(graph, list(form.items()), solved) for form in solved.values()]
             starts = np.cumsum([0, *map(len, forms)])
             nodes, weights = [n for form in forms for n in form], [w for form in forms for w in form.values()]
-            self._determine(np.array(list(solved), np.int32), graph.add(store.LINEAR, starts, nodes, weights))
+            leaves, values = np.array(list(solved), np.int32), graph.add(store.LINEAR, starts, nodes, weights)
+            fractional = np.array([any(w != round(w) for w in form.values()) for form in forms])
+            if (counts := fractional & ~np.isin(self._kind[leaves], (CONTINUOUS, REAL_ELEMENT))).any():
+                values[counts] = _snapped(Expr.of(graph, values[counts])).nodes(graph)
+            self._determine(leaves, values)
+
+    def _note_whole_vectors(self, sums: list[Plate]) -> None:
+        """A vector can be solved for if each of its elements is a term of one observed sum, and of no other."""
+        graph = self.graph
+        vectors = [p for p in self.dag.plates if p.value.ndim > 1 and p.value.size and graph.op[p.value].all()]
+        vectors = [p for p in vectors if type(p.distribution).coordinates is Distribution.coordinates]
+        if not vectors:
+            return
+        rows = [row for p in sums if p.value.ndim == 1 for row in _terms_of(graph, p)[is_constant(graph, p.value)]]
+        forms = [_flatten(graph, [(node, 1.0) for node in row.tolist()], {}) for row in rows]
+        sums_of = defaultdict(list)
+        for number, form in enumerate(forms):
+            for node in form:
+                sums_of[node].append(number)
+        # A count cannot take up what a continuous term leaves.
+        real = [CONTINUOUS in self._kinds(np.array(list(form), np.int32)) for form in forms]
+        taken: set[int] = set()
+        for plate in reversed(vectors):
+            discrete = plate.distribution.discrete
+            for elements in by_lane(plate.value).tolist():
+                own = {sums_of[node][0] for node in elements if len(sums_of.get(node, ())) == 1}
+                if len(own) == len(elements) and not own & taken and not (discrete and any(real[k] for k in own)):
+                    taken |= own
+                    self._kind[elements] = COUNT_ELEMENT if discrete else REAL_ELEMENT
 
     def _take_states(self, plates: list[Plate]) -> None:
         """A 0/1 factor of a probability is 1 if the event happened, and then it is an event in its turn."""
@@ -155,6 +183,19 @@ class Implications:
         ones = np.flatnonzero(seen[: self._kind.size] & (self._kind == BINARY)).astype(np.int32)
         ones = ones[~np.isin(ones, self._bounded)]
         self._determine(ones, np.full(ones.size, store.ONE, np.int32))
+
+
+def _terms_of(graph: Graph, plate: Plate) -> Nodes:
+    """A row for each of a plate's sums."""
+    lanes = len(plate.value)
+    terms = [np.broadcast_to(by_lane(x.nodes(graph)), (lanes, x.size // x.shape[0])) for x in plate.parameters]
+    return np.concatenate(terms, 1)
+
+
+def _snapped(count: Expr) -> Expr:
+    """A count that is solved for must not fail its test of wholeness by rounding, as 3 - 0.4 - 0.6 would."""
+    nearest = floor(count + 0.5)
+    return where(abs(count - nearest) < SNAP, nearest, count)
 
 
 def _flatten(graph: Graph, terms: list[tuple[int, float]], solved: dict[int, Form]) -> Form:

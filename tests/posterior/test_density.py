@@ -154,7 +154,8 @@ def test_data_narrow_counts_and_fix_states(derived):
 
 def test_only_the_zeros_trick_allows_a_negative_poisson_mean(derived):
     text = "a ~ dnorm(0, 1); for (i in 1:2) { y[i] ~ dpois(a + x[i]) }"
-    assert np.isfinite(derived(text, y=[0, 0], x=[0, 5]).log_density([-1]))
+    assert np.isfinite(derived(text.replace("y[i]", "zeros[i]"), zeros=[0, 0], x=[0, 5]).log_density([-1]))
+    assert not np.isfinite(derived(text, y=[0, 0], x=[0, 5]).log_density([-1]))
     assert derived(text, y=[0, 3], x=[0, 5]).log_density([-1]) == -np.inf
 
 

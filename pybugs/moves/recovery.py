@@ -1,0 +1,68 @@
+"""The way back to a possible state, for leaves below a cut whose new values have ruled their present ones out."""
+
+import math
+
+import numpy as np
+
+from pybugs.algebra import Expr, Nodes, maximum, square, store, where
+from pybugs.engine.instructions import Tape, run
+from pybugs.engine.layout import Layout
+from pybugs.moves.move import Move
+from pybugs.moves.sites import Plan, Wiring, density_at
+from pybugs.moves.terms import Terms
+from pybugs.native.jit import Memory, floor, kernel
+from pybugs.native.maths import exp
+from pybugs.native.random import uniform
+
+MOST_ROUNDS, TRIES = 500, 20
+SHORTEST, LONGEST = math.log(1e-6), math.log(1e4)  # of a step, as shares of a leaf's size or of 1
+LEAST_FAULT = 1e-9
+
+
+@kernel
+def _recover(v: Memory, p: Plan) -> int:
+    """A greedy search, with steps of all sizes. The moves that follow forget where it ended."""
+    run(v, p.prelude)
+    run(v, p.body)
+    for _ in range(MOST_ROUNDS):
+        possible = True
+        for site in range(p.size):
+            x = v[p.slots[site]]
+            best = density_at(v, p, site, x)
+            possible &= best == 0.0
+            for _ in range(TRIES if best < 0.0 else 0):
+                length = exp(SHORTEST + (LONGEST - SHORTEST) * uniform(v)) * (1.0 + abs(x) * (uniform(v) < 0.2))
+                tried = x + math.copysign(floor(length) + 1.0 if p.whole[site] else length, uniform(v) - 0.5)
+                height = density_at(v, p, site, tried)
+                if height > best or (p.whole[site] != 0 and height == best and best < 0.0):
+                    x, best = tried, height
+            density_at(v, p, site, x)
+        if possible:
+            break
+    return 0
+
+
+def _faults(terms: Terms) -> Nodes:
+    """0 for each term that is possible, and otherwise negative: the more so, the further a comparison is from true."""
+    graph, sizes = terms.graph, np.full(len(terms), store.ONE, np.int32)
+    walls = np.flatnonzero(graph.op[terms.nodes] == store.REQUIRE)
+    tests = graph.argument(terms.nodes[walls], 0)
+    tests = np.where(graph.op[tests] == store.LINEAR, graph.argument(tests, 0), tests)
+    compares = np.isin(graph.op[tests], (store.AT_MOST, store.LESS, store.EQUAL))
+    if compares.any():
+        left, right = (Expr.of(graph, graph.argument(tests[compares], side)) for side in (0, 1))
+        sizes[walls[compares]] = maximum(square(left - right), LEAST_FAULT).nodes(graph)
+    possible = Expr.of(graph, terms.nodes) * terms.weights > -math.inf
+    return where(possible, 0.0, -Expr.of(graph, sizes)).nodes(graph)
+
+
+def recovery(layout: Layout, terms: Terms, leaves: Nodes, cuts: Nodes) -> Move | None:
+    """None if no cut can rule a state out."""
+    limits = terms[terms.limiting()]
+    if not limits.touch(cuts).any():
+        return None
+    wiring = Wiring.within(
+        math.inf, layout, _faults(limits), leaves[np.isin(leaves, terms.graph.leaves_of(limits.nodes))]
+    )
+    assert wiring
+    return Move(leaves, "", Tape.calling(_recover, None, wiring.plan, kept=(wiring,), cost=2 * wiring.cost))
