@@ -12,8 +12,10 @@ def folder(name: str) -> Path:
 
 def cache_folder() -> Path:
     """The user's cache for pybugs, or the folder that PYBUGS_CACHE names. It may be absent or unwritable."""
-    if chosen := os.environ.get("PYBUGS_CACHE"):
-        return Path(chosen)
+    return Path(os.environ.get("PYBUGS_CACHE") or user_cache_folder())
+
+
+def user_cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("pybugs")

@@ -13,4 +13,4 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def no_compiling_notice(monkeypatch):
     """Whichever test first needs a kernel would find the notice in its output. The cache's own tests check it."""
-    monkeypatch.setattr("pybugs.native.cache.print", lambda *words, **options: None, raising=False)
+    monkeypatch.setattr("pybugs.native.workers.print", lambda *words, **options: None, raising=False)

@@ -1,32 +1,55 @@
-"""A process that compiles kernels to object code.
+"""Compiles a kernel to object code that needs nothing of numba's."""
 
-It runs apart from the user's process, which then never holds numba and keeps its own numba settings.
-"""
-
-import gc
-import importlib
-import os
-import pickle
-import sys
-import traceback
+import contextlib
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 from numba import cfunc
+from numba.core import config
+from numba.core.codegen import JITCPUCodegen
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from pybugs.native import jit, lowering
-from pybugs.native.cache import C_FUNCTIONS, target_machine, write_cached
+from pybugs.native.cache import C_FUNCTIONS, target_machine
 
 OPTIONS = {"error_model": "numpy", "_nrt": False}
+# numba's own optimiser is off, since each finished kernel is optimised once.
+SETTINGS = {"OPT": type(config.OPT)(0), "DISABLE_JIT": 0, "BOUNDSCHECK": None, "DEBUGINFO_DEFAULT": 0}
 _registered: set[Any] = set()
+
+
+@cache
+def _code_generator() -> Any:
+    """One of our own, since it keeps the level of optimisation at which it was made."""
+    return JITCPUCodegen("pybugs")
+
+
+@contextlib.contextmanager
+def _own_settings() -> Iterator[None]:
+    """The user's settings for numba must neither change a kernel nor be changed."""
+    with global_compiler_lock:
+        config.reload_config()
+        context = cpu_target.target_context
+        users_generator, users_settings = context.codegen(), {name: getattr(config, name) for name in SETTINGS}
+        try:
+            vars(config).update(SETTINGS)
+            context._internal_codegen = _code_generator()
+            yield
+        finally:
+            vars(config).update(users_settings)
+            context._internal_codegen = users_generator
 
 
 def compile_kernel(kernel: jit.Kernel, symbol: str) -> bytes:
     for function in jit.JIT_OPTIONS.keys() - _registered:
         register_jitable(**OPTIONS, **jit.JIT_OPTIONS[function])(function)
         _registered.add(function)
-    compiled = cfunc(lowering.SIGNATURE, **OPTIONS)(lowering.entry_point(kernel))
+    with _own_settings():
+        compiled = cfunc(lowering.SIGNATURE, **OPTIONS)(lowering.entry_point(kernel))
     module = llvm.parse_assembly(compiled.inspect_llvm())
     for value in [*module.functions, *module.global_variables]:
         if value.name == compiled.native_name:
@@ -49,26 +72,3 @@ def compile_kernel(kernel: jit.Kernel, symbol: str) -> bytes:
     if unknown := needed - C_FUNCTIONS:
         raise TypeError(f"the kernel may raise or allocate: it needs {sorted(unknown)}")
     return bytes(machine.emit_object(module))
-
-
-def main() -> None:
-    """Each kernel is cached as soon as it is done, and all are sent back in case the cache cannot be written."""
-    gc.disable()
-    replies: dict[str, bytes | str] = {}
-    output, sys.stdout = sys.stdout.buffer, sys.stderr
-    for request in sys.stdin.read().splitlines():
-        module, name, symbol, elementwise = request.split()
-        try:
-            found = getattr(importlib.import_module(module), name)
-            code = compile_kernel(jit.Kernel(getattr(found, "function", found), elementwise == "True"), symbol)
-            replies[symbol] = code
-            write_cached(symbol, code)
-        except Exception:
-            replies[symbol] = traceback.format_exc()
-    pickle.dump(replies, output)
-    output.flush()
-    os._exit(0)  # tearing numba down takes most of a second
-
-
-if __name__ == "__main__":
-    main()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import io
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import lark
 
-from pybugs import resources
+from pybugs import caching, resources
 from pybugs.errors import Place, ReadError
 from pybugs.limits import MAX_NESTING
 from pybugs.read.text import Text
@@ -58,20 +58,13 @@ def load_grammar(name: str, builder: object) -> lark.Lark:
     """The LALR parser for a file in grammars/. It calls the builder's methods in place of making a Lark tree."""
     grammar = (resources.folder("grammars") / f"{name}.lark").read_text(encoding="utf-8")
     key = f"{zlib.crc32(f'{grammar}{type(builder)}'.encode()):08x}-{lark.__version__}-{sys.implementation.cache_tag}"
-    cached = resources.cache_folder() / f"{name}-grammar-{key}"
-    with contextlib.suppress(Exception), cached.open("rb") as file:  # absent or damaged: build it again
-        return lark.Lark.load(file)
-    parser = lark.Lark(grammar, parser="lalr", lexer="basic", transformer=builder)
-    # Lark's own cache option writes in place, where another process could read half a file.
-    draft = cached.with_name(f"{cached.name}.{os.urandom(6).hex()}")
-    with contextlib.suppress(OSError):
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                parser.save(file)
-            draft.replace(cached)
-        finally:
-            draft.unlink(missing_ok=True)
+    cached = f"{name}-grammar-{key}.tables"
+    if tables := caching.read(cached):
+        with contextlib.suppress(AttributeError, ImportError):  # they name a builder that has changed since
+            return lark.Lark.load(io.BytesIO(tables))
+    parser, stream = lark.Lark(grammar, parser="lalr", lexer="basic", transformer=builder), io.BytesIO()
+    parser.save(stream)
+    caching.write(cached, stream.getvalue())
     return parser
 
 

@@ -40,3 +40,11 @@ def test_first_runs_at_once_leave_one_cache_and_import_nothing_heavy(tmp_path, m
     runs = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(2)]
     assert [run.wait() for run in runs] == [0, 0]
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_pickle_put_in_the_cache_is_not_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYBUGS_CACHE", str(tmp_path))
+    assert parses()
+    (cached,) = tmp_path.iterdir()
+    cached.write_bytes(b"cbuiltins\nexit\n(tR.")
+    assert parses()
