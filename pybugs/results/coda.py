@@ -32,6 +32,12 @@ FORMS = {
 }
 
 
+def coda_paths(stem: str | os.PathLike[str], chains: int, form: str = "full") -> list[str]:
+    """The index, and then each chain's file."""
+    names = [FORMS[form].index_name, *(f"{FORMS[form].chain_name}{chain + 1}" for chain in range(chains))]
+    return [f"{os.fspath(stem)}{name}.txt" for name in names]
+
+
 def _chain_text(groups: Sequence[Draws], chain: int, form: Form) -> Iterator[memoryview]:
     out = np.empty(BLOCK_VALUES * LONGEST_LINE, np.uint8)
     for draws, block in ((each, block) for each in groups for _, block in blocks(each.values[:, chain : chain + 1])):
@@ -56,8 +62,7 @@ def write_coda(
     if digits is not None and digits < 1:
         raise UsageError(f"CODA files need at least 1 significant digit, not {digits}")
     chosen = FORMS[form]._replace(digits=min(digits or FORMS[form].digits, FULL_PRECISION))
-    index = f"{os.fspath(stem)}{chosen.index_name}.txt"
-    *paths, stale = (f"{os.fspath(stem)}{chosen.chain_name}{chain + 1}.txt" for chain in range(groups[0].chains + 1))
+    index, *paths, stale = coda_paths(stem, groups[0].chains + 1, form)
     contents: dict[str, Iterable[bytes | memoryview]] = {
         path: _chain_text(groups, chain, chosen) for chain, path in enumerate(paths)
     }
