@@ -233,10 +233,12 @@ def _run(
     entries, digest, interrupted = _entries(sets, plan.template), plan.digest(), False
     if (first := next(entries, None)) is None:
         raise UsageError("there are no data sets to fit")
+    headings = Draws([], np.empty((0, 1, 0)), {}, 1, 1).summary(plan.quantiles, plan.hpd, diagnostics=True).columns
     with ExitStack() as cleanup:
         dispatcher = Dispatcher(executor, workers, cleanup)
         journal = open_journal(journal_path, digest, seed, (first.name, first.digest))
         cleanup.callback(journal.close)
+        journal.fits = {key: fit for key, fit in journal.fits.items() if fit.figures.shape[1] == len(headings)}
         ledger = _Ledger(journal, digest, seed_or_new(journal.seeds.get(digest) if seed is None else seed))
         journal.begin(digest, ledger.seed)
         tasks = ledger.unfinished(chain([first], entries))
@@ -251,7 +253,6 @@ def _run(
             if not ledger.fits:
                 raise
     fits = [ledger.fits[number] for number in sorted(ledger.fits)]
-    headings = Draws([], np.empty((0, 1, 0)), {}, 1, 1).summary(plan.quantiles, plan.hpd, diagnostics=True).columns
     batch = Batch(fits, list(headings), ledger.seed)
     batch.resumed, batch.interrupted = ledger.resumed, interrupted
     if interrupted:

@@ -18,9 +18,10 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 
 from pybugs.batch.records import Outcome, digest_of
-from pybugs.errors import ReadError, warn
+from pybugs.errors import BugsError, ReadError, warn
 from pybugs.read.files import FilePath
 from pybugs.resources import cache_folder
+from pybugs.runs.settings import whole
 
 FORMAT = 1
 _TITLE = b"pybugs journal, format "
@@ -34,6 +35,12 @@ def _checksum(text: bytes) -> bytes:
 def _line(entry: dict[str, Any]) -> bytes:
     text = json.dumps(entry, separators=(",", ":")).encode()
     return b"%s %s\n" % (_checksum(text), text)
+
+
+def _entry(key: str, fit: Outcome) -> dict[str, Any]:
+    """Notes lose their indented lines, which quote the user's files and so their data."""
+    notes = ["\n".join(line for line in note.split("\n") if not line.startswith("    ")) for note in fit.notes]
+    return {"key": key, "nodes": fit.nodes, "figures": fit.figures.tolist(), "notes": notes, "problems": fit.problems}
 
 
 class Journal:
@@ -65,13 +72,23 @@ class Journal:
         for line in file:
             checksum, _, text = line.rstrip().partition(b" ")
             if checksum == _checksum(text):
-                entry = json.loads(text)
-                if "plan" in entry:
-                    self.seeds[entry["plan"]], self.process = entry["seed"], entry["process"]
-                else:
-                    figures = np.array(entry["figures"], float)
-                    self.fits[entry["key"]] = Outcome(entry["nodes"], figures, entry["notes"], entry["problems"])
+                with contextlib.suppress(
+                    ValueError, LookupError, TypeError, ArithmeticError, RecursionError, BugsError
+                ):
+                    self._take(json.loads(text))
         self._opening = b"" if line.endswith(b"\n") else b"\n"
+
+    def _take(self, entry: dict[str, Any]) -> None:
+        """Raises an exception for an entry that pybugs would not have written, which is then passed over."""
+        if "plan" in entry:
+            seed, process = whole("seed", entry["seed"], 0, None), whole("process", entry["process"], 0, 2**31 - 1)
+            self.seeds[entry["plan"]], self.process = seed, process
+            return
+        nodes, notes, problems = texts = entry["nodes"], entry["notes"], entry["problems"]
+        figures = np.array(entry["figures"], float)
+        plain = all(isinstance(part, list) and all(isinstance(text, str) for text in part) for part in texts)
+        if plain and nodes and figures.ndim == 2 and len(figures) == len(nodes):
+            self.fits[entry["key"]] = Outcome(nodes, figures, notes, problems)
 
     def _append(self, entries: Iterable[dict[str, Any]]) -> None:
         """A journal that cannot be written is no reason to lose the batch."""
@@ -95,11 +112,7 @@ class Journal:
 
     def add(self, fits: Iterable[tuple[str, Outcome]]) -> None:
         """Fits that failed are left out, to be tried again."""
-        self._append(
-            {"key": key, "nodes": x.nodes, "figures": x.figures.tolist(), "notes": x.notes, "problems": x.problems}
-            for key, x in fits
-            if not x.error
-        )
+        self._append(_entry(key, outcome) for key, outcome in fits if not outcome.error)
 
     def close(self) -> None:
         if self._file:

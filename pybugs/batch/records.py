@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs import __version__
 from pybugs.batch.definitions import Definitions
 from pybugs.errors import BugsError
 from pybugs.read import Template
@@ -19,6 +18,8 @@ from pybugs.read.syntax import Values
 
 # Fifteen digits, which a spreadsheet keeps.
 SEED_BYTES = 6
+# Part of every key in a journal of format 1, whatever the release.
+_PLAN_TAG = "0.1.0"
 
 
 def digest_of(*parts: object) -> str:
@@ -52,7 +53,7 @@ class Plan:
         model = document.text.source.text, document.program.dialect, self.definitions.description
         values = [digest_of_values(each) for each in (template.data, *template.inits)]
         settings = [getattr(self, field.name) for field in dataclasses.fields(self)[2:]]
-        return digest_of(__version__, model, values, settings)
+        return digest_of(_PLAN_TAG, model, values, settings)
 
 
 class Task(NamedTuple):
