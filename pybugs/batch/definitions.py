@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import pickle
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -91,24 +92,44 @@ def _describe(value: Any, seen: dict[int, tuple[int, Any]]) -> Any:
         return type(value).__name__
 
 
+def _called_by(program: Program) -> dict[tuple[str, str], list[Any]]:
+    """The user's own definitions, by kind and name."""
+    called = {node.function for level in levels(program) for node in level if isinstance(node, Call)}
+    # pfoo, qfoo and logdensity.foo all need dfoo.
+    called |= {f"d{stem}" for name in called for stem in (name[1:], name.removeprefix("logdensity."))}
+    return {
+        (kind, name): table[name]
+        for kind, table in _TABLES.items()
+        for name in sorted(called)
+        if any(map(is_own, table.get(name, ())))
+    }
+
+
+def _description(program: Program) -> str:
+    return "".join(repr(_describe(entries, {})) for entries in _called_by(program).values())
+
+
+def digest_of_definitions(program: Program) -> str:
+    """Empty for a model that calls none of the user's own."""
+    return (text := _description(program)) and hashlib.sha256(text.encode()).hexdigest()
+
+
 class Definitions:
     """Those that one model calls. `description` stands for them in a journal's keys."""
 
     def __init__(self, program: Program) -> None:
-        called = {node.function for level in levels(program) for node in level if isinstance(node, Call)}
-        # pfoo, qfoo and logdensity.foo all need dfoo.
-        called |= {f"d{stem}" for name in called for stem in (name[1:], name.removeprefix("logdensity."))}
         self._packed: dict[tuple[str, str], bytes] = {}
         self._entries: dict[tuple[str, str], list[Any]] = {}
-        self.description = ""
-        for kind, table in _TABLES.items():
-            for name in sorted(name for name in called if any(map(is_own, table.get(name, ())))):
-                try:
-                    self._packed[kind, name] = _pack(table[name])
-                except Exception as error:
-                    advice = "Let it use only numbers, arrays and other functions: no open file, lock or connection."
-                    raise UsageError(f"your {kind} {name} cannot be sent to workers: {error}", advice=advice) from None
-                self.description += repr(_describe(table[name], {}))
+        for (kind, name), entries in _called_by(program).items():
+            try:
+                self._packed[kind, name] = _pack(entries)
+            except Exception as error:
+                advice = "Let it use only numbers, arrays and other functions: no open file, lock or connection."
+                raise UsageError(f"your {kind} {name} cannot be sent to workers: {error}", advice=advice) from None
+        self.description = _description(program)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_entries": {}}
 
     def _unpack(self, kind: str, name: str) -> list[Any]:
         try:
@@ -120,6 +141,10 @@ class Definitions:
     def load(self) -> None:
         with _tables_lock:
             self._entries = {key: self._unpack(*key) for key in self._packed}
+
+    def applied(self) -> AbstractContextManager[None]:
+        self.load()
+        return self.installed()
 
     @contextmanager
     def installed(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from pybugs.cli import console
 from pybugs.cli.options import add_model_options, add_run_options, add_summary_options, count, run_settings
 from pybugs.errors import UsageError
 from pybugs.extras import need
-from pybugs.writing import CannotWrite, check_outputs, replacing
+from pybugs.writing import CannotWrite, KeptElsewhere, check_outputs, replacing
 
 _FORMS = {"table": lambda batch: f"{batch}\n", "csv": Batch.to_csv, "json": Batch.to_json}
 
@@ -55,13 +55,15 @@ def _write(batch: Batch, form: str | None, path: str | None) -> None:
     usual = "table" if path is None else "json" if path.lower().endswith(".json") else "csv"
     text = _FORMS[form or usual](batch)
     if path is None:
-        print(text, end="")
+        console.show(text)
         return
     try:
         with replacing(path) as file:
             file.write(text.encode(errors="backslashreplace"))
+    except KeptElsewhere:
+        raise
     except CannotWrite:
-        print(text, end="")  # so that the fits are not lost
+        console.show(text)  # so that the fits are not lost
         raise
 
 

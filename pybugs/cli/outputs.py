@@ -70,18 +70,25 @@ class Outputs:
     """One output that fails does not cost the others."""
 
     def __init__(self, options: argparse.Namespace, inputs: Sequence[str], save: str | None) -> None:
-        self.options, self.failed = options, False
+        self.options, self.inputs, self.save, self.failed = options, inputs, save, False
         self.criteria = [name for name in CRITERIA if getattr(options, name)]
         self.need_unknowns = bool(self.criteria) or options.predictive is not None
         self.need_model = self.need_unknowns or options.prior_predictive is not None
         statistics.percentages(options.quantiles, "quantiles")
         statistics.percentages(options.hpd, "the level of an HPD set", level=True)
-        stems = [stem for stem in (options.coda, options.predictive, options.prior_predictive) if stem is not None]
-        paths = [f"{stem}CODA{part}.txt" for stem in stems for part in ("index", "chain1")]
-        paths += [path for path in (save, options.report, *(path for _, path in options.plot)) if path is not None]
-        check_outputs(paths, inputs)
+        self.check_places(chains=1)
         if options.plot or options.report:
             need("matplotlib", "plot")
+
+    def check_places(self, chains: int) -> None:
+        options, paths = self.options, []
+        for stem, count in ((options.coda, chains), (options.predictive, chains), (options.prior_predictive, 1)):
+            if stem is not None:
+                from pybugs.results.coda import coda_paths
+
+                paths += coda_paths(stem, count)
+        paths += [path for path in (self.save, options.report, *(x for _, x in options.plot)) if path is not None]
+        check_outputs(paths, self.inputs)
 
     def check_model(self, model: Model) -> None:
         """Refuse now what this model could not give after the run."""
@@ -116,8 +123,8 @@ class Outputs:
         for name in self.criteria:
             self._attempt(partial(add_criterion, name))
         try:
-            print(_formatted(tables, options.format), end="", flush=True)
-        finally:  # a reader that has gone, as `head` does, is no reason to lose the files
+            console.show(_formatted(tables, options.format))
+        finally:  # a table that cannot be written is no reason to lose the files
             if samples.left_out:
                 console.say(samples.left_out)
             self._write_files(samples, [name for name in self.criteria if name in tables])

@@ -21,6 +21,7 @@ def execute(options: argparse.Namespace) -> int:
     save = options.file if options.save is None else options.save
     outputs = Outputs(options, inputs=[options.file], save=None if save == options.file else save)
     samples = resume(options.file, threads=options.threads)
+    outputs.check_places(samples.chains)
     if outputs.need_model:
         outputs.check_model(samples.model)
     if options.iter is None and not samples.finished:
@@ -30,5 +31,7 @@ def execute(options: argparse.Namespace) -> int:
     else:
         samples.warn_of_problems()
         if options.save is not None:
-            samples.save(save)
+            checkpointer = samples.checkpointer(save)
+            checkpointer.save()
+            samples.unsaved = checkpointer.failed
     return outputs.write(samples)

@@ -5,13 +5,13 @@ import argparse
 from pybugs.cli.options import add_model_options, add_run_options, add_threads, load_model, run_settings
 from pybugs.cli.outputs import Outputs, add_output_options
 from pybugs.runs.length import plan
-from pybugs.runs.samples import Samples
+from pybugs.runs.samples import carry_out
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
     group = add_run_options(parser)
-    group.add_argument("--save", metavar="FILE", help="write checkpoints, for pybugs resume")
+    group.add_argument("--save", metavar="FILE", help="write checkpoints, from which the same command carries on")
     add_threads(group)
     add_output_options(parser)
 
@@ -23,7 +23,9 @@ def execute(options: argparse.Namespace) -> int:
         **run_settings(options), seed=model.seed, threads=options.threads, keep_unknowns=outputs.need_unknowns
     )
     plan(run)
+    outputs.check_places(run.settings.chains)
     # Only now, since what these checks add to the graph could change the sampler's rounding, and so the draws.
     if outputs.need_model:
         outputs.check_model(model)
-    return outputs.write(Samples(run).complete(options.save))
+    unseeded = options.seed is None
+    return outputs.write(carry_out(run, options.save, any_seed=unseeded, any_data_seed=unseeded))

@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import NoReturn
 
 from pybugs import cli
@@ -19,6 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", metavar="N", type=count, help="use this seed in place of the script's")
     purpose = "read the statements of a cycle as full conditionals"
     parser.add_argument("--full-conditionals", action="store_true", help=purpose)
+    purpose = "let the script replace files outside its own folder and the working folder"
+    parser.add_argument("--replace-outside", action="store_true", help=purpose)
     add_threads(parser)
 
 
@@ -26,20 +27,20 @@ def execute(options: argparse.Namespace, errors_in_log: bool = False) -> int:
     from pybugs.limits import MAX_FILE_BYTES
     from pybugs.read.files import decode, read_source
     from pybugs.runs.settings import whole
+    from pybugs.scripts.protection import STANDARD_INPUT_NAME
     from pybugs.scripts.runner import Runner
     from pybugs.scripts.session import Session
 
     if options.file == STANDARD_INPUT:
-        source = decode(sys.stdin.buffer.read(MAX_FILE_BYTES) if sys.stdin else b"", "<script>")
+        source = decode(sys.stdin.buffer.read(MAX_FILE_BYTES) if sys.stdin else b"", STANDARD_INPUT_NAME)
     else:
         source = read_source(options.file)
     seed = None if options.seed is None else whole("the seed", options.seed, 0)
-    show = partial(print, end="", flush=True)
-    runner = Runner(Session(seed, options.threads, options.full_conditionals), show, console.say)
-    runner.run(source, os.path.dirname(options.file))
+    runner = Runner(Session(seed, options.threads, options.full_conditionals), console.show, console.say)
+    runner.run(source, os.path.dirname(options.file), options.replace_outside)
     if errors_in_log and runner.errors:  # after a failure, R2OpenBUGS sends its user to the log
         runner.save_logs()
-        show("" if sys.stdout.isatty() else "".join(f"{error}\n" for error in runner.errors))
+        console.show("" if sys.stdout.isatty() else "".join(f"{error}\n" for error in runner.errors))
     return console.INTERRUPTED if runner.interrupted else console.BAD_INPUT if runner.errors else console.DONE
 
 

@@ -7,31 +7,40 @@ release can open the draws. The chains' states are good only for an engine with 
 from __future__ import annotations
 
 import dataclasses
-import io
 import json
+import math
 import os
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs import __version__
-from pybugs.errors import ReadError, Source, warn
+from pybugs.batch.definitions import Definitions, digest_of_definitions
+from pybugs.errors import ReadError, Source
+from pybugs.limits import MAX_NODES
 from pybugs.read.files import FilePath
-from pybugs.read.syntax import Datum, Inputs
+from pybugs.read.syntax import Datum, Dialect, Values
+from pybugs.results.names import Directory
 from pybugs.runs.derived import unknown_values
-from pybugs.runs.memory import allocate
+from pybugs.runs.essentials import model_text, used_values
+from pybugs.runs.memory import NoRoom, allocate
 from pybugs.runs.run import Run
-from pybugs.runs.settings import DEFAULT_BURNIN, Settings
-from pybugs.writing import CannotWrite, check_outputs, replacing
+from pybugs.runs.seal import seal_of
+from pybugs.runs.settings import Settings, whole
+from pybugs.writing import replacing
+
+if TYPE_CHECKING:
+    from pybugs.model import Model
 
 FORMAT = 1
-LEAST_INTERVAL_SECONDS = 2.0
-# Each checkpoint rewrites all the draws, so the gaps grow with the time that one takes.
-INTERVAL_PER_WRITING_TIME = 20
+# The attributes of a run that say where it is in its plan, each with the value for a file that lacks it.
+COURSE: dict[str, Any] = {"before": 0, "goal": 0, "burnt": False, "choosing": False, "chose_length": False}
+# Draws are large, and are checked before any kernel sees them.
+_UNSEALED = ("draws", "unknowns", "seal")
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -39,9 +48,14 @@ def _filed(folder: str, groups: Sequence[Mapping[str, NDArray[Any]]]) -> Arrays:
     return {f"{folder}/{index}/{name}": array for index, group in enumerate(groups) for name, array in group.items()}
 
 
-def write(run: Run, path: FilePath, more: Mapping[str, Arrays] | None = None) -> None:
+def _seal(arrays: Arrays) -> bytes:
+    return seal_of({name: array for name, array in arrays.items() if name not in _UNSEALED})
+
+
+def contents(run: Run, more: Mapping[str, Arrays] | None = None) -> Arrays:
     """`more` holds a caller's own groups of arrays, which `Checkpoint.group` gives back."""
-    model, inputs = run.model, run.model.inputs
+    model, program = run.model, run.model.inputs.program
+    data, *inits = used_values(model, run.monitors.shapes)
     header = {
         "format": FORMAT,
         "pybugs": __version__,
@@ -50,133 +64,161 @@ def write(run: Run, path: FilePath, more: Mapping[str, Arrays] | None = None) ->
         "start": run.before + run.thin,
         "thin": run.thin,
         "settings": dataclasses.asdict(run.settings),
-        "source": {"name": model.source.name, "text": model.source.text},
-        "dialect": inputs.program.dialect,
+        "source": {"name": model.source.name, "text": model_text(model)},
+        "dialect": program.dialect,
+        "definitions": digest_of_definitions(program),
         "full_conditionals": model.full_conditionals,
-        "pick": [int(number) for number in model.pick],
+        "pick": [],
         "data_seed": model.seed,
-        "inits": len(inputs.inits),
+        "inits": len(inits),
         "signature": run.sampler.signature,
         "continuous": run.continuous.tolist(),
         "left_out": run.monitors.left_out,
         "sweeps": run.sweeps,
-        "course": {name: getattr(run, name) for name in ("before", "goal", "burnt", "choosing", "chose_length")},
+        "course": {name: getattr(run, name) for name in COURSE},
     }
-    arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "draws": run.values}
+    arrays: Arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "draws": run.values}
     arrays["unknowns"] = run.buffer[len(run.monitors.names) :, :, : run.draws]
-    for folder, groups in (("data", [inputs.data]), ("inits", inputs.inits)):
+    for folder, groups in (("data", [data]), ("inits", inits)):
         arrays |= _filed(folder, [{name: datum.values for name, datum in group.items()} for group in groups])
     for folder, group in (more or {}).items():
         arrays |= _filed(folder, [group])
     if run.burnt:
         arrays |= _filed("state", run.ensemble.states()) | _filed("position", unknown_values(run))
         arrays |= _filed("origin", run.origin or [])
+    return arrays | {"seal": np.frombuffer(_seal(arrays), np.uint8)}
+
+
+def write(arrays: Mapping[str, Any], path: FilePath) -> None:
     with replacing(path) as file:
         np.savez(file, **arrays)
 
 
-class Checkpointer:
-    """Saves a run now and then. A failed write leaves the last checkpoint as it was, and the run goes on."""
+def damaged(name: str) -> ReadError:
+    advice = "Give a file that was written by pybugs run --save."
+    return ReadError(f"{name} is not a pybugs checkpoint, or is damaged", advice=advice)
 
-    def __init__(self, run: Run, path: FilePath) -> None:
-        check_outputs([path], [run.model.source.name])
-        self.run, self.path = run, path
-        self.failed = False
-        self._due = time.monotonic() + LEAST_INTERVAL_SECONDS
 
-    def save(self) -> None:
-        began = time.monotonic()
-        try:
-            write(self.run, self.path)
-            self.failed = False
-        except CannotWrite as failure:
-            if not self.failed:
-                self.run.progress.wipe()
-                warn(failure.cause, advice="The last checkpoint, if there was one, is unharmed.")
-            self.failed = True
-        now = time.monotonic()
-        self._due = now + max(LEAST_INTERVAL_SECONDS, INTERVAL_PER_WRITING_TIME * (now - began))
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Whatever goes wrong in taking a file apart, in zipfile, NumPy, JSON or the checks here, is the file's fault."""
+    try:
+        yield
+    except (NoRoom, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise ReadError(f"cannot open {name}: {error.strerror}") from None
+        raise damaged(name) from None
 
-    def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.save()
+
+def require(*conditions: object) -> None:
+    if not all(conditions):
+        raise ValueError
+
+
+def stored_header(path: FilePath) -> bytes:
+    """Without reading the draws."""
+    name = os.path.expanduser(path)
+    with reading(name), open(name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        return archive["header"].tobytes()
 
 
 class Checkpoint:
-    """A checkpoint in memory. Its draws need nothing else; `revive` builds the model again."""
+    """A checkpoint in memory, with its parts seen to fit together. Its draws need nothing else.
 
-    def __init__(self, path: FilePath) -> None:
-        self.name = os.path.expanduser(path)
-        with self._reading(), open(self.name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            self.header = header = json.loads(archive["header"].tobytes())
-            self.names, self.start, self.thin = list(header["names"]), int(header["start"]), int(header["thin"])
-            self.shapes = {name: tuple(shape) for name, shape in header["shapes"].items()}
-            # These only add remarks to the table, so a format may drop them.
-            settings, course = header.get("settings", {}), header.get("course", {})
-            self.seed, self.until_precise = settings.get("seed"), settings.get("until_precise")
-            self.left_out, self.chose_length = header.get("left_out", {}), course.get("chose_length", False)
-            self.continuous = np.array(header.get("continuous", ()), np.intp)
-            self.finished = not course.get("choosing") and course.get("goal", 0) <= header.get("sweeps", 0)
-            allocate(os.fstat(file.fileno()).st_size // 8, 1, 1, "Open it on a machine with more memory.")
-            self._arrays = {name: archive[name] for name in archive.files}
-            self.values = self._arrays["draws"]
-            if self.values.ndim != 3 or len(self.values) != len(self.names):
-                raise ValueError
+    `model` may be set to one that is known to be the same, and `definitions` to those that building it needs.
+    """
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import zipfile
+    def __init__(self, name: str, arrays: Arrays) -> None:
+        self.name, self.arrays = name, arrays
+        self.model: Model | None = None
+        self.definitions: Definitions | None = None
+        with reading(name):
+            self.header = json.loads(arrays["header"].tobytes())
+            self._read_draws()
+            self._read_remarks()
+            self.later_format = self.header["format"] > FORMAT
+            if not self.later_format:
+                self._read_model()
+                self._read_run()
 
-        try:
-            yield
-        except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, RuntimeError, io.UnsupportedOperation):
-            advice = "Give a file that was written by pybugs run --save."
-            raise ReadError(f"{self.name} is not a pybugs checkpoint, or is damaged", advice=advice) from None
-        except OSError as error:
-            raise ReadError(f"cannot open {self.name}: {error.strerror or error}") from None
+    @classmethod
+    def open(cls, path: FilePath) -> Self:
+        name = os.path.expanduser(path)
+        with reading(name), open(name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            assert archive.zip
+            size = sum(member.file_size for member in archive.zip.infolist())
+            allocate(size // 8, 1, 1, "Open it on a machine with more memory.")
+            arrays = {member: np.asarray(archive[member]) for member in archive.files}
+        return cls(name, arrays)
+
+    def _read_draws(self) -> None:
+        header, self.values = self.header, self.arrays["draws"]
+        self.names = list(header["names"])
+        self.start, self.thin = whole("start", header["start"], 1), whole("thin", header["thin"], 1)
+        self.shapes = {name: tuple(whole("size", x, 0) for x in shape) for name, shape in header["shapes"].items()}
+        require(self.values.dtype == np.float64, self.values.ndim == 3, len(self.values) == len(self.names) > 0)
+        require(self.values.shape[1], *(math.prod(shape) <= MAX_NODES for shape in self.shapes.values()))
+        directory = Directory(self.names, self.shapes)
+        require(len(directory.rows(directory.variables)) == len(self.names))
+
+    def _read_remarks(self) -> None:
+        """These only add remarks to the table, so a later format may drop them."""
+        header, settings = self.header, self.header.get("settings", {})
+        self.course = {name: header.get("course", {}).get(name, usual) for name, usual in COURSE.items()}
+        require(*(type(self.course[name]) is type(usual) for name, usual in COURSE.items()))
+        self.seed, self.until_precise = whole("seed", settings.get("seed", 0), 0, None), settings.get("until_precise")
+        self.left_out = {name: whole("size", size, 0) for name, size in header.get("left_out", {}).items()}
+        rows = [whole("row", row, 0, len(self.names) - 1) for row in header.get("continuous", ())]
+        self.continuous, self.sweeps = np.array(rows, np.intp), whole("sweeps", header.get("sweeps", 0), 0)
+        self.chose_length = self.course["chose_length"]
+        self.finished = not self.course["choosing"] and whole("goal", self.course["goal"], 0) <= self.sweeps
+        require(self.until_precise is None or 0 < self.until_precise < 1)
+
+    def _read_model(self) -> None:
+        header = self.header
+        self.source, self.dialect = Source(**header["source"]), header["dialect"]
+        require(isinstance(self.source.name, str), isinstance(self.source.text, str))
+        require(self.dialect in get_args(Dialect))
+        self.pick = tuple(whole("pick", number, 1) for number in header["pick"])
+        self.full_conditionals = bool(header["full_conditionals"])
+        self.data_seed = whole("seed", header["data_seed"], 0, None)
+        self.data = self._values("data", 0)
+        self.inits = tuple(self._values("inits", k) for k in range(whole("inits", header["inits"], 0, 100_000)))
+
+    def _read_run(self) -> None:
+        self.settings = settings = Settings(**self.header["settings"] | {"seed": self.seed})
+        self.signature, self.unknowns = self.header["signature"], self.arrays["unknowns"]
+        self.positions = [self._values("position", index) for index in range(settings.chains)]
+        require(isinstance(settings.monitor, list), *(isinstance(kind, str) for kind in settings.sampler.values()))
+        require(self.values.shape[1:] == self.unknowns.shape[1:] == (settings.chains, self.sweeps // self.thin))
+        require(self.unknowns.dtype == np.float64, self.start == self.course["before"] + self.thin)
+        require(self.course["before"] >= (settings.burnin or 0) if self.course["burnt"] else not self.sweeps)
+        require(self.course["before"] >= 0)
+
+    @cached_property
+    def _groups(self) -> dict[str, Arrays]:
+        groups: dict[str, Arrays] = {}
+        for key, array in self.arrays.items():
+            match key.split("/", 2):
+                case [folder, index, name]:
+                    groups.setdefault(f"{folder}/{index}", {})[name] = array
+        return groups
 
     def group(self, folder: str, index: int) -> Arrays:
-        prefix = f"{folder}/{index}/"
-        return {name.removeprefix(prefix): array for name, array in self._arrays.items() if name.startswith(prefix)}
+        return self._groups.get(f"{folder}/{index}", {})
 
-    def _values(self, folder: str, index: int) -> dict[str, Datum]:
-        return {name: Datum(array) for name, array in self.group(folder, index).items()}
+    def states(self, folder: str) -> list[Arrays]:
+        """For each chain, or for none. Only sealed ones may be given to kernels."""
+        return [state for index in range(self.settings.chains) if (state := self.group(folder, index))]
 
-    def revive(self, threads: int | None, progress: bool | None) -> Run:
-        from pybugs.model import Model
-        from pybugs.read import read
+    def _values(self, folder: str, index: int) -> Values:
+        arrays = self.group(folder, index)
+        require(*(array.dtype == np.float64 for array in arrays.values()))
+        return {name: Datum(np.asarray(array, order="C")) for name, array in arrays.items()}
 
-        header = self.header
-        if header["format"] > FORMAT:
-            cause = f"{self.name} was written by pybugs {header['pybugs']}, so this release can only open its draws"
-            raise ReadError(cause, advice="Upgrade pybugs to carry the run on.")
-        with self._reading():
-            source, settings = Source(**header["source"]), Settings(**header["settings"])
-            inits = tuple(self._values("inits", index) for index in range(header["inits"]))
-        program = read(source, dialect=header["dialect"], pick=header["pick"]).program
-        inputs = Inputs(program, self._values("data", 0), inits)
-        model = Model(inputs, header["full_conditionals"], header["pick"], header["data_seed"])
-        chains, run = range(settings.chains), Run(model, settings, threads, progress)
-        exact, burnt = run.sampler.signature == header["signature"], header["course"]["burnt"]
-        settings.keep_unknowns &= exact
-        run.watch(settings.monitor, settings.thin)
-        if run.monitors.names != self.names:
-            run.watch(self.names, settings.thin)
-        if burnt and not exact:
-            warn(
-                f"{self.name} was written by another release of pybugs or on another kind of machine",
-                advice="The chains go on from where they stood, after a new burn-in. The draws are valid, "
-                "but are not those of an unbroken run.",
-            )
-            run.restart(
-                [self._values("position", index) for index in chains], header["course"]["before"] + header["sweeps"]
-            )
-            run.burn(max(settings.burnin or 0, DEFAULT_BURNIN))
-        elif burnt:
-            run.ensemble.restore([self.group("state", index) for index in chains])
-            run.origin = [state for index in chains if (state := self.group("origin", index))]
-        vars(run).update(header["course"], thin=self.thin)
-        run.ensemble.sweeps = header["sweeps"]
-        unknowns = self._arrays["unknowns"]
-        run.buffer = np.concatenate([self.values, unknowns]) if exact and unknowns.size else self.values
-        return run
+    @cached_property
+    def sealed(self) -> bool:
+        """Whether this user's pybugs wrote the model and the chains' states just as they are."""
+        return "seal" in self.arrays and self.arrays["seal"].tobytes() == _seal(self.arrays)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from pybugs.model import Model
     from pybugs.results.criteria import Criterion, Predictive
     from pybugs.runs.checkpoint import Checkpoint
+    from pybugs.runs.revival import Revived
+    from pybugs.runs.saving import Checkpointer
 
 
 class ConvergenceWarning(BugsWarning):
@@ -41,6 +44,22 @@ def warn_if_not_finite(draws: Draws) -> None:
         warn(f"some draws of {listed(names, MOST_NAMED)} are NaN or infinite", advice=advice)
 
 
+def _work_out(criterion: str, run: Run) -> Any:
+    from pybugs.results import criteria
+    from pybugs.runs import derived
+
+    if criterion == "dic":
+        return derived.dic(run)
+    return getattr(criteria, criterion)(derived.log_likelihood(run, criterion.upper(), False))
+
+
+def _further_draws(run: Run) -> Run:
+    """A stand-in whose replay goes on from where the chains stand. Criteria do not care which draws they get."""
+    further = copy.copy(run)
+    further.origin, further.recorded = run.ensemble.states(), run.recorded[:0]
+    return further
+
+
 class Samples(Draws):
     """`samples["beta"]` has shape (chains, draws, *shape of beta), and `samples["beta[3]"]` (chains, draws).
 
@@ -50,6 +69,8 @@ class Samples(Draws):
     def __init__(self, source: Run | Checkpoint, threads: int | None = None, progress: bool | None = None) -> None:
         self._source, self._threads, self._progress = source, threads, progress
         self.interrupted = self.unsaved = False
+        self._revived: Revived | None = None
+        self._written = set() if isinstance(source, Run) else {hash(source.arrays["header"].tobytes())}
         self._refresh()
 
     def _refresh(self) -> None:
@@ -60,19 +81,33 @@ class Samples(Draws):
         super().__init__(held.names, held.values, held.shapes, held.start, held.thin)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Live chains cannot leave their process, so a pickle or a copy holds the draws alone."""
-        return Draws, (self.names, self.values, self.shapes, self.start, self.thin)
+        from pybugs.copying import samples_recipe
+
+        flags = {"interrupted": self.interrupted, "unsaved": self.unsaved}
+        return samples_recipe(self._source, self._threads, self._progress, flags)
+
+    @property
+    def _record(self) -> Run:
+        """The draws with their model, which for those from a file is built when it is first needed."""
+        if isinstance(self._source, Run):
+            return self._source
+        from pybugs.runs.revival import Revived
+
+        self._revived = self._revived or Revived(self._source, self._threads, self._progress)
+        return self._revived
 
     @property
     def run(self) -> Run:
-        """The live chains. For draws opened from a file, the model is built when they are first needed."""
-        if not isinstance(self._source, Run):
-            self._source = self._source.revive(self._threads, self._progress)
-        return self._source
+        """The live chains."""
+        run = self._record
+        if self._revived:
+            self._revived.wake()
+        self._source = run
+        return run
 
     @property
     def model(self) -> Model:
-        return self.run.model
+        return self._record.model
 
     @property
     def _settings(self) -> Settings | Checkpoint:
@@ -129,13 +164,15 @@ class Samples(Draws):
         table.notes = tuple(str(note) for note in (self.precision, self.left_out) if note and nodes is None)
         return table
 
+    def checkpointer(self, path: FilePath) -> Checkpointer:
+        from pybugs.runs.saving import Checkpointer
+
+        return Checkpointer(self.run, path, self._written)
+
     def complete(self, save: FilePath | None = None) -> Self:
         """Carry the run on to the end that was planned for it, and warn of anything wrong with the result."""
-        run, checkpointer = self.run, None
-        if save is not None:
-            from pybugs.runs.checkpoint import Checkpointer
-
-            checkpointer = Checkpointer(run, save)
+        run, checkpointer = self.run, None if save is None else self.checkpointer(save)
+        if checkpointer:
             run.after_round = checkpointer.save_if_due
         self.interrupted = False
         try:
@@ -170,20 +207,24 @@ class Samples(Draws):
 
     def save(self, path: FilePath) -> None:
         """Write a checkpoint, which `pybugs.resume` opens."""
-        from pybugs.runs.checkpoint import write
+        from pybugs.runs.checkpoint import contents, write
 
-        write(self.run, path)
+        arrays = contents(self.run)
+        self._written.add(hash(arrays["header"].tobytes()))
+        write(arrays, path)
 
     def _criterion(self, name: str) -> Any:
-        from pybugs.results import criteria
-        from pybugs.runs import derived
+        from pybugs.runs.recovery import NotHeld
 
         if name not in ("dic", "waic", "loo"):
             raise UsageError(f"there is no criterion called {name!r}", advice="Choose from dic, waic and loo.")
-        if name == "dic" and name not in self._criteria:
-            self._criteria[name] = derived.dic(self.run)
-        elif name not in self._criteria:
-            self._criteria[name] = getattr(criteria, name)(derived.log_likelihood(self.run, name.upper(), False))
+        if name not in self._criteria:
+            try:
+                self._criteria[name] = _work_out(name, self._record)
+            except NotHeld:
+                self._criteria[name] = table = _work_out(name, _further_draws(self.run))
+                note = "This comes from as many new draws, since the file does not hold all the unknowns."
+                table.notes = (*table.notes, note)
         return self._criteria[name]
 
     def dic(self) -> Criterion:
@@ -201,13 +242,13 @@ class Samples(Draws):
         """By observed variable: (chains, draws, *shape), with NaN for elements that are not observations."""
         from pybugs.runs import derived
 
-        return derived.log_likelihood(self.run, "a log likelihood", every_draw=True)
+        return derived.log_likelihood(self._record, "a log likelihood", every_draw=True)
 
     def predictive(self) -> Draws:
         """For each stored draw, new values of the observed nodes given their parents."""
         from pybugs.runs import derived
 
-        return derived.posterior_predictive(self.run)
+        return derived.posterior_predictive(self._record)
 
     def to_arviz(self, log_likelihood: Any = True, observed: Any = True, **more: Any) -> Any:
         """ArviZ's container, with the pointwise log likelihood and the observed data unless they are turned off.
@@ -215,11 +256,18 @@ class Samples(Draws):
         Other groups go by ArviZ's names, as in `posterior_predictive=samples.predictive()`.
         """
         from pybugs.runs import derived
+        from pybugs.runs.recovery import NotHeld
 
+        if observed is True or log_likelihood is True or isinstance(self._source, Run):
+            more.setdefault("counts", {x.variable.name for x in self.model.dag.plates if x.distribution.discrete})
         if observed is True:
             observed = derived.observed_data(self.model)
         if log_likelihood is True:
-            log_likelihood = self.log_likelihood() if self.model.posterior.pointwise() else None
+            try:
+                log_likelihood = self.log_likelihood() if self.model.posterior.pointwise() else None
+            except NotHeld as lack:
+                warn(f"the log likelihood is left out: {lack.cause}", advice=lack.advice)
+                log_likelihood = None
         return super().to_arviz(log_likelihood or None, observed or None, **more)
 
     def plot(self, kind: str = "trace", nodes: Nodes = None, **options: Any) -> Any:
@@ -235,6 +283,7 @@ class Samples(Draws):
     ) -> None:
         """Write one self-contained HTML page. `criteria` may name "dic", "waic" and "loo"."""
         from pybugs.results.report import report
+        from pybugs.runs.essentials import model_text
 
         model = self.model
         report(
@@ -242,7 +291,7 @@ class Samples(Draws):
             self,
             program=model.inputs.program,
             data_names=model.inputs.data.keys(),
-            model_text=model.source.text,
+            model_text=model_text(model).strip("\n"),
             seed=self.seed,
             criteria=[self._criterion(name) for name in ([criteria] if isinstance(criteria, str) else criteria)],
             summary=self.summary(quantiles, hpd, diagnostics=True),
@@ -251,11 +300,27 @@ class Samples(Draws):
         )
 
 
+def carry_out(run: Run, save: FilePath | None, any_seed: bool, any_data_seed: bool = False) -> Samples:
+    """Take a planned run to its end. If `save` holds an earlier attempt at it, that is carried on in its place."""
+    if save is not None and os.path.exists(os.path.expanduser(save)):
+        from pybugs.runs.saving import earlier_attempt
+
+        if stored := earlier_attempt(run, save, any_seed, any_data_seed):
+            samples = Samples(stored, run.threads, run.progress.wanted)
+            how = "finished, so these are its draws" if stored.finished else "so it is carried on"
+            warn(f"{stored.name} holds this same run, {how}", advice="For a new run, delete it or choose another name.")
+            if not stored.finished:
+                return samples.complete(save)
+            samples.warn_of_problems()
+            return samples
+    return Samples(run).complete(save)
+
+
 def resume(
     path: FilePath, iterations: int | None = None, *, threads: int | None = None, progress: bool | None = None
 ) -> Samples:
     """The run in a checkpoint. With `iterations`, each chain runs that many more, and the file is updated."""
     from pybugs.runs.checkpoint import Checkpoint
 
-    samples = Samples(Checkpoint(path), threads, progress)
+    samples = Samples(Checkpoint.open(path), threads, progress)
     return samples if iterations is None else samples.extend(iterations, save=path)

@@ -35,17 +35,17 @@ def in_parallel(job: Callable[[int], None], count: int, threads: int) -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Ctrl-C takes effect at the end of this block, so that a run is never left between two states."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    pressed: list[int] = []
-    signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+    """Ctrl-C and SIGTERM take effect at the end of this block, so that a run is never left between two states."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {int(number): handler for number in numbers if callable(handler := signal.getsignal(number))}
+    received: list[int] = []
+    for number in handlers:
+        signal.signal(number, lambda number, frame: received.append(number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         # Also when the block failed: a terminal's Ctrl-C reaches the kernel compiler too, and ends it.
-        if pressed:
-            handler(signal.SIGINT, None)
+        for number in dict.fromkeys(received):
+            handlers[number](number, None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.engine.evaluator import Evaluator
-from pybugs.errors import ReadError, UsageError
+from pybugs.errors import ReadError, UsageError, warn
 from pybugs.model import Model
 from pybugs.posterior.inits import read_inits
 from pybugs.posterior.likelihood import DEVIANCE
@@ -158,7 +158,7 @@ class Fit:
 
     def save(self, path: str) -> None:
         """A checkpoint, with the script's monitors and their draws in place of the run's own."""
-        from pybugs.runs.checkpoint import write
+        from pybugs.runs.checkpoint import contents, write
 
         run = self.run
         run.settings.keep_unknowns = False
@@ -166,24 +166,42 @@ class Fit:
         arrays = self.record.arrays() | {"counts": np.array([self.seed, self._longest_burn, self.dic_draws])}
         if self.dic_sums is not None:
             arrays["dic"] = self.dic_sums
-        write(run, path, {_SAVED: arrays})
+        write(contents(run, {_SAVED: arrays}), path)
 
     @classmethod
     def load(cls, path: str, threads: int | None) -> Self:
-        from pybugs.runs.checkpoint import Checkpoint
+        from pybugs.runs.checkpoint import Checkpoint, reading, require
+        from pybugs.runs.revival import Revived
 
         try:
-            checkpoint = Checkpoint(path)
+            checkpoint = Checkpoint.open(path)
         except ReadError as error:
             advice = "Only images that pybugs wrote with modelExternalize can be opened, not those of OpenBUGS."
             raise ReadError(error.cause, advice=error.advice and advice) from None
         arrays = checkpoint.group(_SAVED, 0)
         if "counts" not in arrays:
             raise ReadError(f"{path} was not written by modelExternalize", advice="Carry it on with pybugs resume.")
-        run = checkpoint.revive(threads, None)
-        seed, longest_burn, dic_draws = arrays["counts"].tolist()
-        fit = cls(run.model, run.settings.chains, seed, threads)
-        fit._run, fit._longest_burn, fit.dic_sums, fit.dic_draws = run, longest_burn, arrays.get("dic"), dic_draws
-        fit.inits[: len(run.model.inputs.inits)] = run.model.inputs.inits
-        fit.record.restore(arrays)
+        run = Revived(checkpoint, threads, None)
+        with reading(path):
+            seed, longest_burn, dic_draws = (whole("count", count, 0, None) for count in arrays["counts"].tolist())
+            fit = cls(run.model, run.settings.chains, seed, threads)
+            fit._run, fit._longest_burn, fit.dic_sums, fit.dic_draws = run, longest_burn, arrays.get("dic"), dic_draws
+            fit.inits[: len(run.model.inputs.inits)] = run.model.inputs.inits
+            fit.record.restore(arrays)
+            require(len(fit.inits) == fit.chains)
+            if fit.dic_sums is not None:
+                require(fit.dic_sums.dtype == np.float64, fit.dic_sums.ndim == bool(dic_draws))
+        run.wake()
+        if fit.dic_sums is not None and dic_draws and not fit._dic_fits(fit.dic_sums / dic_draws):
+            warn(f"the sums for DIC in {path} do not fit the model, so DIC begins again from here")
+            fit.set_dic()
         return fit
+
+    def _dic_fits(self, means: Floats) -> bool:
+        """The means of the data's parents go to kernels, which rely on their intervals."""
+        posterior = self.model.posterior
+        parents, observed = posterior.plug_in()[0], sum(each.nodes.size for each in posterior.pointwise().values())
+        if means.size != parents.size + observed:
+            return False
+        lo, hi, means = posterior.graph.lo[parents], posterior.graph.hi[parents], means[: parents.size]
+        return bool(np.allclose(means, np.clip(means, lo, hi)))

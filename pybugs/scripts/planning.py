@@ -15,7 +15,6 @@ from pybugs.runs.settings import whole
 from pybugs.scripts.commands import COMMANDS, LEAST, READ, WRITTEN, Command
 from pybugs.scripts.folders import Folders, with_ending
 from pybugs.scripts.syntax import Argument, Call, parse_script
-from pybugs.writing import CannotWrite, check_outputs
 
 PICTURES = (".png", ".svg", ".pdf")
 IMAGE_ENDING = ".bug"
@@ -111,30 +110,3 @@ def plan(source: Source, home: str) -> list[Step]:
     if not steps:
         raise ReadError(f"{source.name} holds no commands")
     return steps
-
-
-def _written_by(step: Step) -> list[str]:
-    """Of files numbered by chain, the first."""
-    arguments = step.arguments
-    if "stem" not in arguments:
-        return [path for name in ("output", "picture") if (path := arguments.get(name))]
-    if step.command.action == "save_state":
-        return [f"{arguments['stem']}1.txt"]
-    endings = ("Index", "1") if step.command.winbugs else ("CODAindex", "CODAchain1")
-    return [f"{arguments['stem']}{ending}.txt" for ending in endings]
-
-
-def check_files(steps: list[Step]) -> None:
-    """Refuse outputs that cannot be written, or that would take the place of a model, its data or the script."""
-    inputs = {step.call.place.source.name for step in steps}
-    inputs |= {with_ending(step.arguments["file"]) for step in steps if step.command.action in ("check", "data")}
-    protected = {os.path.normcase(os.path.realpath(path)) for path in inputs}
-    outputs = {path: step for step in steps for path in _written_by(step)}
-    for path, step in outputs.items():
-        with at(step.call.place):
-            check_outputs([path], [path] if os.path.normcase(os.path.realpath(path)) in protected else [])
-            if step.command.action == "externalize" and os.path.isfile(path):
-                with open(path, "rb") as file:
-                    head = file.read(4096)
-                if head and b"\0" not in head:
-                    raise CannotWrite(f"cannot write {path}: it is a text file, not an image", advice="Rename one.")

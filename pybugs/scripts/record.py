@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from pybugs.results.names import element_names
 from pybugs.runs.ensemble import Floats
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Positions
+from pybugs.runs.settings import whole
 
 TOOLS = ("samples", "summary", "ranks")
 NEVER = np.iinfo(np.int64).max
@@ -118,11 +120,30 @@ class Record:
         return arrays
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.iteration = int(arrays["iteration"])
+        """Raises an exception of any kind for arrays that do not fit together."""
+        from pybugs.runs.checkpoint import require
+
+        self.iteration = whole("iteration", arrays["iteration"].item(), 0)
         for key, array in arrays.items():
             match key.split("/"):
                 case ["since", tool, name]:
+                    require(array.dtype == np.int64, array.shape == (math.prod(self.shapes[name]),), (array > 0).all())
                     self.since[tool][name] = array
                 case ["values", first, name]:
-                    piece = Piece(int(first), arrays[f"positions/{first}/{name}"], array)
-                    self.pieces.setdefault(name, []).append(piece)
+                    positions = arrays[f"positions/{first}/{name}"]
+                    require(positions.dtype.kind == "i", positions.ndim == 1, (np.diff(positions) > 0).all())
+                    require(
+                        array.dtype == np.float64, array.ndim == 3, array.shape[:2] == (positions.size, self.chains)
+                    )
+                    self.pieces.setdefault(name, []).append(Piece(int(first), positions, array))
+        require(*(self._is_whole(name, since) for held in self.since.values() for name, since in held.items()))
+
+    def _is_whole(self, name: str, since: NDArray[np.int64]) -> bool:
+        """Whether the pieces hold each element's draws, from when it was first monitored up to now."""
+        end = self.iteration + 1
+        for first, positions, values in reversed(self.pieces.get(name, ())):
+            wanted = np.flatnonzero(since < end)
+            if wanted.size and not (first + values.shape[2] == end and np.isin(wanted, positions).all()):
+                return False
+            end = min(end, first)
+        return not (since < end).any()

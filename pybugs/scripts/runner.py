@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 
 from pybugs.errors import BugsError, Source, warn
-from pybugs.scripts.planning import Step, at, check_files, plan
+from pybugs.scripts.planning import Step, at, plan
+from pybugs.scripts.protection import Protection
 from pybugs.scripts.session import Session, Skipped
 
 # These change nothing that later steps rely on, so one that fails need not cost the others.
@@ -67,7 +68,7 @@ class Runner:
             if step.command.action in REPORTS | {"select", "set_precision"}:
                 self._take(step)
 
-    def _take_all(self, steps: list[Step]) -> None:
+    def _take_all(self, steps: list[Step], protection: Protection) -> None:
         for index, step in enumerate(steps):
             rest = map(steps.__getitem__, range(index + 1, len(steps)))
             try:
@@ -77,17 +78,20 @@ class Runner:
                     raise
                 self._finish_early(rest)
                 return
+            if step.command.action == "internalize":
+                protection.check(index + 1, self.session.fit.chains)
             if step.command.action in ("compile", "internalize"):
                 self._check_nodes(rest)
 
-    def run(self, source: Source, home: str) -> None:
-        """`home` is the script's folder."""
+    def run(self, source: Source, home: str, anywhere: bool = False) -> None:
+        """`home` is the script's folder. With `anywhere`, it may replace files outside that and the working one."""
         self.show(self.session.log[0])
         try:
             steps = plan(source, home)
-            check_files(steps)
+            protection = Protection(steps, home, anywhere)
+            protection.check()
             self._logs = [step.arguments["output"] for step in steps if step.command.action == "save_log"]
-            self._take_all(steps)
+            self._take_all(steps, protection)
         except BugsError as error:
             self._fail(error)
 

@@ -65,7 +65,7 @@ class Session:
 
     def check(self, file: str) -> str:
         self._take(None)
-        self._program, self._data = parse_model(with_ending(file)), {}
+        self._program, self._data = parse_model(with_ending(file), "bugs"), {}
         return "model is syntactically correct"
 
     def data(self, file: str) -> str:

@@ -2,7 +2,6 @@
 
 import errno
 import json
-import pickle
 import signal
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from run_models import HIERARCHY, NORMAL, ONE_AT_A_TIME, UNIDENTIFIED, Y
 
 import pybugs
-from pybugs.runs import checkpoint, ensemble
+from pybugs.runs import ensemble, saving
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 OPTIONS = {"chains": 2, "thin": 7, "seed": 4}
@@ -70,11 +69,6 @@ def test_simulated_data_are_the_same_after_resuming(path):
     assert np.array_equal(first.values, second.values)
 
 
-def test_a_pickle_holds_the_draws():
-    samples = pybugs.loads(NORMAL).sample(100)
-    assert np.array_equal(pickle.loads(pickle.dumps(samples))["mu"], samples["mu"])
-
-
 def test_ctrl_c_returns_the_draws_so_far_and_the_run_can_be_finished(monkeypatch, path):
     unbroken = pybugs.loads(HIERARCHY).sample(20_000, **OPTIONS)
     press_ctrl_c(monkeypatch, at_round=4)
@@ -99,7 +93,7 @@ def test_an_interrupted_default_run_goes_on_to_the_same_end(monkeypatch, path, a
 
 
 def test_a_checkpoint_from_the_burn_in_starts_again_exactly(monkeypatch, path):
-    monkeypatch.setattr(checkpoint, "LEAST_INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(saving, "LEAST_INTERVAL_SECONDS", 0)
     with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
         patches.setattr(ensemble.Ensemble, "sample", lambda *_: signal.raise_signal(signal.SIGINT))
         pybugs.loads(HIERARCHY).sample(700, save=path, **OPTIONS)
@@ -129,8 +123,9 @@ def test_another_engine_goes_on_from_where_the_chains_stood(path):
     assert np.array_equal(resumed.values[:, :, :1000], saved.values)
     assert len(np.unique(resumed["new"])) == 4000
     assert abs(resumed["new"].mean() - Y.mean()) < 4 * np.sqrt(1.125 / 4000)
-    with pytest.raises(pybugs.UsageError, match="replay"):
-        resumed.dic()
+    assert resumed.dic()["y", "pD"] == pytest.approx(1, abs=4 * np.sqrt(2 / 4000))
+    with pytest.raises(pybugs.UsageError, match="replayed"):
+        resumed.predictive()
 
 
 def test_the_draws_of_a_later_format_still_open(path):

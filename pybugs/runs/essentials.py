@@ -1,0 +1,46 @@
+"""What a stored run or a report may hold of a model's inputs: its own text, and only the values that it uses."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from pybugs.errors import Source, collecting_warnings
+from pybugs.graph.outline import names_in, relations
+from pybugs.read.document import Document
+from pybugs.read.model import levels
+from pybugs.read.syntax import Dialect, Loop, Name, Program, Values
+
+if TYPE_CHECKING:
+    from pybugs.model import Model
+
+
+@lru_cache(maxsize=2)
+def text_of(source: Source, dialect: Dialect, pick: tuple[int, ...]) -> str:
+    """The model alone, without the data and prose around it, but at its own line so that messages point to it."""
+    with collecting_warnings():
+        document = Document(source, dialect, pick)
+    block = document.model_block
+    place = document.text.place(block.start)
+    return "\n" * (place.line - 1) + " " * (place.column - 1) + document.text.plain[block.start : block.end] + "\n"
+
+
+def model_text(model: Model) -> str:
+    return text_of(model.source, model.inputs.program.dialect, model.pick)
+
+
+def _variables(program: Program) -> set[str]:
+    nodes = [node for level in levels(program) for node in level]
+    found = relations((*program.data_statements, *program.statements))
+    used = {name for each in found for name in (each.name, *each.parents, *each.layout)}
+    used.update(names_in(node.over for node in nodes if isinstance(node, Loop) and not node.body))
+    # A column such as `id` is not used by a loop whose counter has the same name.
+    counters = {node.counter for node in nodes if isinstance(node, Loop)}
+    return used | ({node.name for node in nodes if isinstance(node, Name)} - counters)
+
+
+def used_values(model: Model, monitored: Collection[str]) -> list[Values]:
+    """The data, and then each chain's starting values. Data that are monitored count as used."""
+    inputs, used = model.inputs, _variables(model.inputs.program).union(monitored)
+    return [{name: x for name, x in values.items() if name in used} for values in (inputs.data, *inputs.inits)]

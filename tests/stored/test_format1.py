@@ -1,0 +1,122 @@
+"""Files that the first release wrote open whole, and can be carried on.
+
+`format1/` is never to be written again. Its `results.json` has the tables that the same release printed for them.
+"""
+
+import csv
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pybugs
+from pybugs.cli import execute
+from pybugs.moves import Sampler
+
+pytestmark = pytest.mark.filterwarnings("ignore::pybugs.BugsWarning")
+FILES = Path(__file__).parent / "format1"
+RESULTS = json.loads((FILES / "results.json").read_text())
+RUNS = sorted(path.name for path in FILES.glob("*.run"))
+
+
+@pytest.fixture(autouse=True)
+def another_engine(tmp_path, monkeypatch):
+    shutil.copytree(FILES, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Sampler, "signature", "not that of the files")
+
+
+def assert_table(table, text, tolerance=1e-9):
+    ours, theirs = (list(csv.DictReader(each.splitlines())) for each in (table.to_csv(), text))
+    assert len(ours) == len(theirs)
+    for our, their in zip(ours, theirs, strict=True):
+        for heading, cell in their.items():
+            assert our[heading] == cell or float(our[heading]) == pytest.approx(float(cell), tolerance), heading
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_has_its_table_and_can_be_extended(name):
+    saved = pybugs.resume(name)
+    assert_table(saved.summary(), RESULTS[name]["table"])
+    pybugs.resume(name, 100)
+    longer = pybugs.resume(name)
+    assert (longer.names, longer.start, longer.length) == (saved.names, saved.start, saved.length + 100 // saved.thin)
+    assert_array_equal(longer.values[:, :, : saved.length], saved.values)
+    assert np.isfinite(longer.loo().column("elpd_loo")).all()
+    assert b"70012" not in Path(name).read_bytes()
+
+
+@pytest.mark.parametrize("name", ["finished.run", "stopped.run", "choosing.run", "forms.run", "kept.run"])
+def test_criteria_are_those_of_the_stored_draws(name):
+    saved = pybugs.resume(name)
+    for criterion in RESULTS[name].keys() - {"table"}:
+        assert_table(getattr(saved, criterion)(), RESULTS[name][criterion], 1e-6)
+
+
+def test_predictions_pair_up_with_the_stored_draws():
+    saved = pybugs.resume("finished.run", 400)
+    chance, r = 1 / (1 + np.exp(-saved["b"])), np.array([3, 9, 12, 6, 15, 8])
+    kernel = r * np.log(chance) + (20 - r) * np.log1p(-chance)
+    assert np.ptp(saved.log_likelihood()["r"] - kernel, axis=(0, 1)).max() < 1e-9
+    squares = (saved.predictive()["r"] - 20 * chance) ** 2 / (20 * chance * (1 - chance))
+    assert abs(squares.mean() - 1) < 4 * squares.std() / np.sqrt(squares.size)
+
+
+def test_criteria_come_from_new_draws_where_the_unknowns_were_not_stored():
+    saved = pybugs.resume("partial.run")
+    deviance = pybugs.load("wards.bug").sample(20_000, monitor="deviance", seed=1)["deviance"]
+    assert "new draws" in saved.dic().notes[-1]
+    assert abs(saved.dic()["r", "Dbar"] - deviance.mean()) < 4 * deviance.std() / np.sqrt(saved.length / 6)
+    assert_table(saved.summary(), RESULTS["partial.run"]["table"])
+
+
+@pytest.mark.parametrize("name", ["stopped.run", "choosing.run"])
+def test_a_stopped_run_is_finished(name):
+    stopped = pybugs.resume(name)
+    assert not stopped.finished and execute(["resume", name, "--dic"]) == 0
+    finished = pybugs.resume(name)
+    assert finished.finished and finished.length >= 1000
+    assert_allclose(
+        finished["mu"].mean(),
+        pybugs.load("wards.bug").sample(50_000, seed=1)["mu"].mean(),
+        atol=4.5 * finished.summary()["mu", "MC error"],
+    )
+
+
+def test_the_command_that_was_stopped_carries_on():
+    stopped = pybugs.resume("stopped.run")
+    assert execute(["run", "wards.bug", "--iter=2000", "--chains=2", "--thin=2", "--save=stopped.run"]) == 0
+    assert_array_equal(pybugs.resume("stopped.run").values[:, :, : stopped.length], stopped.values)
+
+
+def test_a_run_keeps_the_reading_that_it_was_run_with():
+    """In BUGS's reading, 1:n-1 leaves out the last value, and rank(v, 2) is a count."""
+    saved = pybugs.resume("reading.run", 4000)
+    assert np.unique(saved["second"]).tolist() == [1]
+    assert saved["mu"].mean() == pytest.approx(2, abs=4 / np.sqrt(3 * 4100))
+
+
+def test_an_image_has_its_draws_and_dic_and_goes_on(capsys):
+    tables = "samplesStats('*')\nsummaryStats('*')\ndicStats()\n"
+    Path("s.txt").write_text(f"modelInternalize('image')\n{tables}modelUpdate(50)\n{tables}modelExternalize('image')")
+    assert execute(["script", "s.txt"]) == 0
+    before, _, after = capsys.readouterr().out.partition("50 updates")
+    assert RESULTS["image.bug"]["log"] in before
+    assert "\t1001\t400\n" in after and "Deviance information" in after
+
+
+def test_a_journal_gives_its_fits_and_takes_more(monkeypatch):
+    monkeypatch.setattr(pybugs, "__version__", "9.0")
+    with ThreadPoolExecutor(1) as executor:
+        options = {"by": "site", "journal": "batch.journal", "executor": executor}
+        batch = pybugs.fit_many("mean.bug", "sites.csv", 1000, **options)
+        assert batch.resumed == 3
+        assert_table(batch, RESULTS["batch.journal"]["table"])
+        with open("sites.csv", "a") as file:
+            file.write("d,5,1\nd,5,2\nd,5,3\n")
+        more = pybugs.fit_many("mean.bug", "sites.csv", 1000, **options)
+    assert (more.resumed, len(more), more.seed) == (3, 4, batch.seed)
