@@ -16,7 +16,7 @@ from pybugs.read.syntax import Dialect, Inputs
 from pybugs.results.draws import Draws
 from pybugs.runs.length import plan
 from pybugs.runs.run import Run
-from pybugs.runs.samples import Samples
+from pybugs.runs.samples import Samples, carry_out
 from pybugs.runs.settings import Settings, seed_or_new, whole
 
 AUTOMATIC_CHAINS = 4
@@ -36,6 +36,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<pybugs.Model {self.source.name}: {', '.join(self.dag.variables)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pybugs.copying import model_recipe
+
+        return model_recipe(self, self.inputs, self.full_conditionals, self.pick, self.seed)
 
     @property
     def source(self) -> Source:
@@ -101,7 +106,7 @@ class Model:
         sampler: overrides the choice of updates, as in {"beta": "slice"}.
         until_precise: sample until the multivariate effective sample size passes the bound for this precision.
         max_iterations: the cap on a run that chooses its own length.
-        save: a file for checkpoints, which `pybugs.resume` opens.
+        save: a file for checkpoints, which `pybugs.resume` opens. The same call carries on from it.
         progress: whether to show a bar on standard error. By default, it shows on a terminal.
         keep_unknowns: also store unmonitored unknowns, memory allowing, so that `dic` or `loo` need no second pass.
 
@@ -122,7 +127,7 @@ class Model:
             keep_unknowns=bool(keep_unknowns),
         )
         plan(run)
-        return Samples(run).complete(save)
+        return carry_out(run, save, any_seed=seed is None)
 
     def prior_predictive(
         self, draws: int = 4000, *, monitor: str | Sequence[str] | None = None, seed: int | None = None
