@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pybugs.batch.table import Batch
     from pybugs.library.extending import distribution, function
     from pybugs.model import Model, load, loads
+    from pybugs.read.files import DataFile
     from pybugs.runs.samples import ConvergenceWarning, Samples, resume
 
 __version__ = "0.1.0"
@@ -22,6 +23,7 @@ __all__ = [
     "BugsError",
     "BugsWarning",
     "ConvergenceWarning",
+    "DataFile",
     "Model",
     "ModelError",
     "ReadError",
@@ -41,6 +43,7 @@ _HOMES = {
     "pybugs.batch.table": ("Batch",),
     "pybugs.library.extending": ("distribution", "function"),
     "pybugs.model": ("Model", "load", "loads"),
+    "pybugs.read.files": ("DataFile",),
     "pybugs.runs.samples": ("ConvergenceWarning", "Samples", "resume"),
 }
 

@@ -7,6 +7,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +17,13 @@ import numpy as np
 from pybugs.errors import ReadError, UsageError
 from pybugs.graph.outline import relations
 from pybugs.read import Template
-from pybugs.read.files import FilePath, read_source
+from pybugs.read.files import DataFile, FilePath, read_source
 from pybugs.read.objects import from_frame
-from pybugs.read.sheets import open_table
+from pybugs.read.sheets import Table
+from pybugs.read.sources import FORMATS
 from pybugs.read.syntax import Chain, Datum, Expression, Name, Range, Values
 
-DATA_ENDINGS = {".csv", ".tsv", ".json", ".npz", ".xlsx", ".xlsm", ".txt", ".dat", ".data", ".r", ".dump", ".odc"}
+DATA_ENDINGS = {*FORMATS, ".txt", ".dat", ".data", ".r", ".dump", ".odc"}
 _FORMS = "Give a list or generator of data sets, a mapping from names to data sets, a folder, or a pattern like *.csv."
 
 
@@ -58,14 +60,15 @@ def _matches(given: FilePath) -> list[str]:
     return sorted(found, key=_naturally)
 
 
-def data_files(given: Iterable[FilePath], others: Iterable[Any] = ()) -> list[str]:
+def data_files(given: Iterable[FilePath], others: Iterable[Any] = ()) -> list[Any]:
     """The files that paths, folders and patterns stand for, each once, but for `others`, which have another use."""
     taken = {os.path.realpath(path) for path in others if _is_path(path)}
-    files = {os.path.abspath(path): path for item in given for path in _matches(item)}.values()
+    paths = (replace(item, path=x) if isinstance(item, DataFile) else x for item in given for x in _matches(item))
+    files = {os.path.abspath(path): path for path in paths}.values()
     return [path for path in files if os.path.realpath(path) not in taken]
 
 
-def _from_files(files: list[str]) -> DataSets:
+def _from_files(files: list[FilePath]) -> DataSets:
     """A file is named from the folder that holds them all, so that its seed does not depend on where that is."""
     paths = [Path(os.path.abspath(file)) for file in files]
     with contextlib.suppress(ValueError):  # no files, or several drives
@@ -92,14 +95,14 @@ class _Splitter:
     """Makes a data set of the rows of a long table that share a label."""
 
     def __init__(self, template: Template, by: str, rows: str | None) -> None:
-        self.by, self.rows, self.uses_label = by, rows, by in template.document.names
+        self.by, self.rows, self.names = by, rows, template.document.names
         loops = (loop.over for each in relations(template.document.program.statements) for loop in each.loops)
         ends = (end for over in loops if isinstance(over, Range) for end in (over.first, over.last))
         self.scalars = {by, *(name for end in ends for name in _single_numbers(end))}
 
     def values(self, read: Any, part: Sized) -> Values:
         values: Values = read(part)
-        if not self.uses_label:
+        if self.by not in self.names:
             values.pop(self.by, None)
         for name in self.scalars.intersection(values):
             column = values[name].values
@@ -118,9 +121,9 @@ class _Splitter:
                 raise ReadError(f"some rows have no {self.by}", advice="Fill it in on every row.")
             groups = table.groupby(self.by, sort=False, observed=True)
             return DataSets(((key, partial(self.values, from_frame, part)) for key, part in groups), groups.ngroups)
-        if not (_is_path(table) and Path(table).suffix.lower() in (".csv", ".tsv")):
+        if not (_is_path(table) and Path(table).suffix.lower() in (".csv", ".tsv", ".txt", ".dat")):
             raise UsageError(f"only one CSV file, or a DataFrame, can be split by the column {self.by}")
-        sheet = open_table(read_source(os.path.expanduser(table)))
+        sheet = Table(read_source(os.path.expanduser(table)), self.names, DataFile.of(table))
         parts = sheet.parts(self.by)
         return DataSets(((key, partial(self.values, sheet.values_at, at)) for key, at in parts.items()), len(parts))
 

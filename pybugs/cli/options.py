@@ -1,9 +1,13 @@
 """Options that several commands take."""
 
 import argparse
+import os
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import pybugs
+from pybugs.errors import UsageError
 
 
 def count(text: str) -> int:
@@ -50,6 +54,50 @@ def _override(text: str) -> tuple[str, str]:
     return name.strip(), kind.strip()
 
 
+def _rows(text: str) -> list[int | str]:
+    """Lines, ranges of lines and labels: `4,7-9,Total`."""
+    rows: list[int | str] = []
+    for part in map(str.strip, text.split(",")):
+        lines = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,6}))?", part)
+        rows += (range(int(lines[1]), int(lines[2] or lines[1]) + 1) or [0]) if lines else [part]
+    return rows
+
+
+_MARKS = {"point": ".", "comma": ","}
+_TABLE_OPTIONS: dict[str, tuple[str, Any, str]] = {
+    "header_row": ("N", lambda text: int(text) if text.isdecimal() else text, "the line that holds the headings"),
+    "skip_rows": ("ROWS", _rows, "leave out these rows, given by line or label: 4,7-9,Total"),
+    "keep_rows": ("ROWS", _rows, "these rows are observations, though they look like totals or gaps"),
+    "decimal": ("MARK", lambda text: _MARKS.get(text, text), "point or comma; the other mark separates thousands"),
+    "array": ("NAME", str, "the whole file is this one vector or matrix"),
+}
+
+
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("tables", "For one file of data, or with no FILE: for all. Each may be repeated.")
+    for name, (value, _, purpose) in _TABLE_OPTIONS.items():
+        option = f"--{name.replace('_', '-')}"
+        group.add_argument(option, metavar=f"[FILE:]{value}", action="append", default=[], help=purpose)
+
+
+def with_table_options(options: argparse.Namespace, data: Sequence[str], inits: Sequence[str]) -> tuple[list, list]:
+    """The files, with the options for tables that concern each. Starting values get only those that name them."""
+    settings: dict[str, dict[str, Any]] = {os.path.realpath(path): {} for path in (*data, *inits)}
+    for name, (_, convert, _) in _TABLE_OPTIONS.items():
+        for text in getattr(options, name):
+            file, _, value = text.rpartition(":") if text[-1:] != ":" else ("", "", text)  # a label may end so
+            if file and os.path.realpath(file) not in settings:
+                raise UsageError(f"--{name.replace('_', '-')} names {file}, which is not one of the files of values")
+            for own in (settings[os.path.realpath(path)] for path in ([file] if file else data)):
+                own[name] = own.get(name, []) + convert(value) if convert is _rows else convert(value)
+
+    def described(path: str) -> Any:
+        own = settings[os.path.realpath(path)]
+        return pybugs.DataFile(path, **own) if own else path
+
+    return list(map(described, data)), list(map(described, inits))
+
+
 def add_pick(parser: argparse._ActionsContainer) -> None:
     purpose = "use block N, where a document has two models or conflicting data; may be repeated"
     parser.add_argument("--pick", metavar="N", type=count, action="append", default=[], help=purpose)
@@ -64,12 +112,19 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the model")
     add = group.add_argument
     add("--data", metavar="FILE", action="append", default=[], help="add to the file's data; may be repeated")
-    add("--inits", metavar="FILE", action="append", default=[], help="one chain's starting values; may be repeated")
+    add(
+        "--inits",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="starting values of a chain, or several; may be repeated",
+    )
     add("--dialect", choices=("bugs", "jags"), help="the reading to take where the two conflict")
     add("--full-conditionals", action="store_true", help="read the statements of a cycle as full conditionals")
     add_pick(group)
     purpose = "update a variable by slice, metropolis or nuts; may be repeated"
     add("--sampler", metavar="NODE=KIND", type=_override, action="append", default=[], help=purpose)
+    _add_table_options(parser)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> argparse._ActionsContainer:
@@ -103,8 +158,7 @@ def add_summary_options(group: argparse._ActionsContainer) -> None:
 def load_model(options: argparse.Namespace, seed: int | None = None) -> "pybugs.Model":
     return pybugs.load(
         options.file,
-        options.data,
-        options.inits,
+        *with_table_options(options, options.data, options.inits),
         dialect=options.dialect,
         full_conditionals=options.full_conditionals,
         pick=options.pick,

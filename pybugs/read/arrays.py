@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from pybugs.limits import MAX_DIMENSIONS, MAX_NODES
 from pybugs.read.syntax import Datum, Values
 
 Array = NDArray[np.float64]
+
+R_INTEGER_NA = -(2.0**31)
 
 
 class ConflictError(ReadError):
@@ -35,6 +37,53 @@ class Unusable(Datum):
     def error(self) -> ReadError:
         usual = "Use plain numbers, without units or thousands separators; 1, 2, 3 for categories; NA if missing."
         return ReadError(self.cause, self.place, self.advice or usual)
+
+
+@dataclass(frozen=True)
+class Group(Unusable):
+    """One of R's lists or data frames. Members that have no names are numbered from 1."""
+
+    members: Values = field(default_factory=dict)
+    is_table: bool = False
+
+    @classmethod
+    def of(cls, name: str, members: Values, place: Place | None = None, is_table: bool = False) -> Group:
+        advice = "Make it a vector or matrix, with unlist() or as.matrix() in R."
+        return cls(np.empty(0), place, f"{name} is a list or a data frame, not an array", advice, members, is_table)
+
+
+def measured(values: Array, place: Place | None = None) -> Datum:
+    """Every reader's numbers pass through here, as R's integer NA leaks into other programs as a number."""
+    leaked = values == R_INTEGER_NA
+    return Datum(np.where(leaked, np.nan, values) if leaked.any() else values, place)
+
+
+def ungrouped(values: Values) -> Values:
+    """With the members of data frames and lists under their own names. Two that differ are never blended.
+
+    A list beside other values may hold anything, such as a simulation's true parameters, so its name must vouch for it.
+    """
+    groups = {name: datum for name, datum in values.items() if isinstance(datum, Group)}
+    found = {name: datum for name, datum in values.items() if name not in groups}
+    homes = dict.fromkeys(found, "on its own")
+    alone = len(groups) == 1 and all(isinstance(datum, Unusable) for datum in found.values())
+    closed: Values = {}
+    for home, group in groups.items():
+        is_open = alone or group.is_table or re.search(r"(?i)dat|const|init", home)
+        for name, datum in ungrouped(group.members).items():
+            if name.isdecimal():
+                continue
+            if not is_open:
+                cause = f"{name} is inside the list {home}, which may or may not be meant for the model"
+                advice = "Save the values as one list, or each on its own, without any that are not meant."
+                closed[name] = Unusable.because(cause, datum.place, advice)
+                continue
+            old = found.setdefault(name, datum)
+            homes.setdefault(name, f"in {home}")
+            if old is not datum and not np.array_equal(old.values, datum.values, equal_nan=True):
+                cause = f"{name} is given {homes[name]} and in {home}, with different values"
+                found[name] = Unusable.because(cause, datum.place, "Save only the one that is meant.")
+    return {name: group for name, group in groups.items() if name} | closed | found
 
 
 def check_size(shape: Sequence[float], what: str, place: Place | None) -> None:

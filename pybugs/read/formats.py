@@ -4,93 +4,57 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from pybugs.errors import BugsError, Place, ReadError, Source
+from pybugs.errors import BugsError, ReadError, Source
 from pybugs.extras import need
-from pybugs.read.arrays import Unusable, check_size, from_columns, merge
-from pybugs.read.files import check_bytes, decode
+from pybugs.read.arrays import check_size, merge
+from pybugs.read.cells import is_value
+from pybugs.read.files import DataFile, check_bytes, decode
+from pybugs.read.headings import name_in
+from pybugs.read.json_files import read_json
 from pybugs.read.objects import to_datum
-from pybugs.read.sheets import CELL_WORDS, read_csv
-from pybugs.read.syntax import Datum, Values
-from pybugs.read.text import Text
-
-_JSON_SHAPE = 'Write one object of names and values: {"n": 3, "y": [1.5, null, 2]}.'
-
-
-def _respell(value: Any) -> Any:
-    """R's jsonlite writes missing and infinite numbers as strings, and some programs write all numbers so."""
-    if isinstance(value, list):
-        return [_respell(item) for item in value]
-    if isinstance(value, str) and "_" not in value:
-        with suppress(ValueError):
-            return float(CELL_WORDS.get(value.lower(), value))
-    return value
-
-
-def _read_json(source: Source, role: str) -> Values:
-    text = Text(source)
-    start = text.place(0)
-    searched = 0
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for name, value in pairs:
-            if found.setdefault(name, value) is not value and found[name] != value:
-                raise ReadError(f"{name} is given twice, with different values", start, "Remove one of them.")
-        return found
-
-    def datum(name: str, value: Any) -> Datum:
-        nonlocal searched
-        found = text.plain.find(f'"{name}"', searched)
-        searched = len(text.plain) if found < 0 else found
-        place = start if found < 0 else text.place(found)
-        first_try = to_datum(name, value, place)
-        return to_datum(name, _respell(value), place) if isinstance(first_try, Unusable) else first_try
-
-    try:
-        content = json.loads(text.source.text, object_pairs_hook=unique, parse_int=float)
-        if isinstance(content, dict):
-            return {name: datum(name, value) for name, value in content.items()}
-        if not (isinstance(content, list) and content and all(isinstance(row, dict) for row in content)):
-            raise ReadError("this JSON does not give names to its values", start, _JSON_SHAPE)
-        if role == "inits":
-            raise ReadError("a file of starting values holds one object, for one chain", start, _JSON_SHAPE)
-        names = dict.fromkeys(name for row in content for name in row)
-        check_size([len(names), len(content)], source.name, start)
-        return from_columns((name, datum(name, [row.get(name) for row in content])) for name in names)
-    except json.JSONDecodeError as error:
-        place = Place(text.source, error.lineno, error.colno)
-        advice = f"{_JSON_SHAPE} JSON allows no comments, single quotes or comma before a closing bracket."
-        raise ReadError(f"this is not valid JSON: {error.msg.removesuffix(' at')}", place, advice) from None
-    except RecursionError:
-        raise ReadError("this JSON is nested too deeply", start, _JSON_SHAPE) from None
+from pybugs.read.r_files import read_r_file
+from pybugs.read.sheets import Table
+from pybugs.read.syntax import Values
+from pybugs.read.text import make_plain
 
 
 @contextmanager
-def _archive(content: bytes, name: str, kind: str) -> Iterator[io.BytesIO]:
-    """A zipped file within the size limit. The libraries report damage by exceptions of every type."""
+def _library(name: str, kind: str) -> Iterator[None]:
+    """The libraries report damage by exceptions of every type."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_bytes(sum(member.file_size for member in archive.infolist()), name)
         with warnings.catch_warnings(action="ignore"):
-            yield io.BytesIO(content)
+            yield
     except BugsError:
         raise
     except Exception as error:
-        raise ReadError(f"{name} cannot be read as {kind}: {error}", advice="Save it again.") from None
+        advice = "Save it again, with only the values that the model needs."
+        raise ReadError(f"{name} cannot be read as {kind}: {str(error) or 'it is damaged'}", advice=advice) from None
 
 
-def _read_npz(content: bytes, name: str) -> Values:
-    with _archive(content, name, "NumPy arrays of numbers") as file, np.load(file, allow_pickle=False) as arrays:
-        return {key: to_datum(key, arrays[key]) for key in arrays.files}
+def _archive(content: bytes, name: str) -> io.BytesIO:
+    """A zipped file within the size limit."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        check_bytes(sum(member.file_size for member in archive.infolist()), name)
+    return io.BytesIO(content)
+
+
+def _read_numpy(content: bytes, file: DataFile) -> Values:
+    name = str(file)
+    with _library(name, "NumPy arrays of numbers"):
+        if file.ending == ".npy":
+            array = np.load(io.BytesIO(content), allow_pickle=False)
+            return {key: to_datum(key or name, array[key] if key else array) for key in array.dtype.names or [""]}
+        with np.load(_archive(content, name), allow_pickle=False) as arrays:
+            keys = {"": "arr_0"} if arrays.files == ["arr_0"] else {key: key for key in arrays.files}
+            return {key: to_datum(stored, arrays[stored]) for key, stored in keys.items()}
 
 
 def _cells(sheet: Any, name: str) -> list[tuple[Any, ...]]:
@@ -100,48 +64,58 @@ def _cells(sheet: Any, name: str) -> list[tuple[Any, ...]]:
         rows.append(row)
         width = max(width, len(row))
         check_size([len(rows), width], name, None)
-    return [(*row, *[None] * (width - len(row))) if any(cell is not None for cell in row) else () for row in rows]
+    return [(*row, *[None] * (width - len(row))) for row in rows]
 
 
-def _read_excel(content: bytes, name: str) -> Values:
-    """Every visible sheet that holds numbers is a table."""
-    openpyxl = need("openpyxl", "tables")
-    tables = []
-    with _archive(content, name, "an Excel workbook") as file:
-        results, formulas = (openpyxl.load_workbook(file, read_only=True, data_only=flag) for flag in (True, False))
+def _read_excel(content: bytes, file: DataFile, names: Set[str] | None) -> Values:
+    """Every visible sheet that holds numbers under one of the model's names is a table."""
+    openpyxl, name = need("openpyxl", "tables"), str(file)
+    sheets = []
+    with _library(name, "an Excel workbook"):
+        book = _archive(content, name)
+        results, formulas = (openpyxl.load_workbook(book, read_only=True, data_only=flag) for flag in (True, False))
         for sheet in (sheet for sheet in results.worksheets if sheet.sheet_state == "visible"):
             rows = _cells(sheet, name)
             if not results.calculation.calcId or results.calculation.fullCalcOnLoad:
                 _check_calculated(rows, formulas[sheet.title], name)
             text = io.StringIO()
-            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
-            if len(results.worksheets) == 1 or any(isinstance(cell, int | float) for row in rows for cell in row):
-                tables.append(Source(f"{name}[{sheet.title}]", text.getvalue()))
-    return merge(read_csv(table, "\t") for table in tables)
+            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+                row if row != (None,) else () for row in rows
+            )
+            cells = {cell for row in rows for cell in row}
+            named = any(isinstance(cell, str) and name_in(make_plain(cell).strip(), names) for cell in cells)
+            numeric = any(cell is not None and is_value(str(cell)) for cell in cells)
+            sheets.append((numeric + (numeric and named), Source(f"{name}[{sheet.title}]", text.getvalue())))
+    best = max((merit for merit, _ in sheets), default=0)
+    tables = [source for merit, source in sheets if merit == best][: None if best == 2 else 1]
+    if len(tables) > 1 and any(not isinstance(row, str) for row in (*file.skip_rows, *file.keep_rows)):
+        advice = "Give rows by their labels, or save each sheet as a file of its own."
+        raise ReadError(
+            f"{name} has {len(tables)} tables, so the number of a row does not say which is meant", None, advice
+        )
+    return merge(Table(source, names, file, "\t").values() for source in tables)
 
 
 def _check_calculated(rows: list[tuple[Any, ...]], formulas: Any, name: str) -> None:
     """A workbook written by a program may hold formulas without results, which would pass for missing values."""
-    if all(row and None not in row for row in rows):
+    if all(None not in row for row in rows):
         return
     for number, (row, written) in enumerate(zip(rows, _cells(formulas, name), strict=True), 1):
-        if any(cell is not None and (not row or row[column] is None) for column, cell in enumerate(written)):
+        if any(cell is not None and row[column] is None for column, cell in enumerate(written)):
             cause = f"row {number} of {name}[{formulas.title}] has a formula that was never calculated"
             raise ReadError(cause, advice="Open the workbook in a spreadsheet program and save it.")
 
 
-def read_format(content: bytes, name: str, ending: str, role: str) -> Values:
-    if ending == ".json":
-        values = _read_json(decode(content, name), role)
-    elif ending == ".npz":
-        values = _read_npz(content, name)
-    elif ending in (".xlsx", ".xlsm"):
-        values = _read_excel(content, name)
-    else:
-        values = read_csv(decode(content, name))
-    # Otherwise a file that was wholly misunderstood would pass for one that the model does not use.
-    if values and all(isinstance(datum, Unusable) for datum in values.values()):
-        first = next(iter(values.values()))
-        assert isinstance(first, Unusable)
-        raise first.error()
-    return values
+def read_format(content: bytes, file: DataFile, names: Set[str] | None, role: str) -> Values:
+    """What the file holds without a name of its own has the name ""."""
+    name = str(file)
+    if file.ending in (".json", ".jsonl"):
+        return read_json(decode(content, name), names, chains=role == "inits")
+    if file.ending in (".npz", ".npy"):
+        return _read_numpy(content, file)
+    if file.ending in (".rds", ".rda", ".rdata"):
+        with _library(name, "R's objects"):
+            return read_r_file(content, name)
+    if file.ending in (".xlsx", ".xlsm"):
+        return _read_excel(content, file, names)
+    return Table(decode(content, name), names, file).values()

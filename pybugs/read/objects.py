@@ -8,37 +8,36 @@ from typing import Any
 import numpy as np
 
 from pybugs.errors import Place, ReadError
-from pybugs.read.arrays import Array, Unusable, check_size, from_columns
+from pybugs.read.arrays import Array, Unusable, check_size, from_columns, measured
 from pybugs.read.syntax import Datum, Values
 
 
-def _floats(value: Any) -> Array:
+def _floats(value: Any, name: str, place: Place | None) -> Array:
     if hasattr(value, "isna"):  # pandas, whose own missing values NumPy cannot convert
         array = value.to_numpy()
         value = np.where(np.asarray(value.isna()), None, array) if array.dtype == object else array
     if hasattr(value, "mask") and isinstance(value, np.ndarray):
-        return np.where(np.ma.getmaskarray(value), np.nan, _floats(np.asarray(value)))
+        return np.where(np.ma.getmaskarray(value), np.nan, _floats(np.asarray(value), name, place))
     if isinstance(value, list | tuple) and any(hasattr(item, "mask") for item in value):
-        value = [_floats(item) for item in value]
+        value = [_floats(item, name, place) for item in value]
     array = np.asarray(value)
+    check_size(array.shape, name, place)
     if array.dtype.kind not in "biufO" or (array.dtype == object and any(isinstance(x, str) for x in array.flat)):
         raise TypeError
-    return array.astype(np.float64, copy=False)
+    return array.astype(np.float64)  # a copy, since the caller may go on to change the original
 
 
 def to_datum(name: str, value: Any, place: Place | None = None) -> Datum:
     if isinstance(value, Datum):
         return value
     try:
-        values = _floats(value).view()
+        values = _floats(value, name, place)
     except (TypeError, OverflowError):
         return Unusable.because(f"{name} holds text, dates or something else that is not a real number", place)
     except (ValueError, RecursionError):
         advice = "Make its rows equally long, with None or NaN (null in JSON) where there is no value."
         raise ReadError(f"{name} is not a rectangular array of numbers", place, advice) from None
-    check_size(values.shape, name, place)
-    values.flags.writeable = False  # it may be the user's own memory
-    return Datum(values, place)
+    return measured(values, place)
 
 
 def from_mapping(mapping: Mapping[Any, Any]) -> Values:

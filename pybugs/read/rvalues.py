@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybugs.errors import ReadError
-from pybugs.read.arrays import Array, Unusable, check_size
+from pybugs.errors import Place, ReadError
+from pybugs.read.arrays import Array, Group, Unusable, check_size, measured, merge
 from pybugs.read.parsing import Word
-from pybugs.read.syntax import Datum, Values
+from pybugs.read.syntax import Values
 
 
 class Argument(NamedTuple):
@@ -39,6 +39,13 @@ class _TextError(Exception):
     """A value is a string."""
 
 
+def _members(value: RValue) -> list[Argument] | None:
+    """The members of a list, or the columns of a data frame."""
+    if isinstance(value, RCall) and value.function == "structure" and value.arguments:
+        return _members(value.arguments[0].value)
+    return value.arguments if isinstance(value, RCall) and value.function == "list" else None
+
+
 class Evaluator:
     """Evaluates the entries of one block, counting the values that they make against the limit."""
 
@@ -48,15 +55,27 @@ class Evaluator:
 
     def entry(self, entry: Argument) -> Values:
         assert entry.tag
-        self.name, self.place = entry.name, entry.tag.place
-        if self.name.startswith(".RNG.") or (isinstance(entry.value, Word) and entry.value.value == "NULL"):
+        return self.named(entry.name, entry.value, entry.tag.place)
+
+    def named(self, name: str, value: RValue, place: Place) -> Values:
+        self.name, self.place = name, place
+        if self.name.startswith(".RNG.") or (isinstance(value, Word) and value.value == "NULL"):
             return {}
+        if (members := _members(value)) is not None:
+            outer, self.in_list = self.in_list, True
+            found = merge(
+                self.named(member.name or str(number), member.value, member.tag.place if member.tag else place)
+                for number, member in enumerate(members, 1)
+            )
+            self.in_list = outer
+            is_table = isinstance(value, RCall) and any(each.name == "row.names" for each in value.arguments)
+            return {name: Group.of(name, found, place, is_table)}
         try:
-            values = self._evaluate(entry.value)
+            values = self._evaluate(value)
         except _TextError:
             return {self.name: Unusable.because(f"{self.name} holds text, not numbers", self.place)}
         self.made += values.size
-        return {self.name: Datum(values, self.place)}
+        return {self.name: measured(values, self.place)}
 
     def _error(self, cause: str, advice: str | None = None, word: Word | None = None) -> ReadError:
         return ReadError(cause, word.place if word else self.place, advice)
@@ -68,12 +87,14 @@ class Evaluator:
         if isinstance(value, np.ndarray):
             return value
         if isinstance(value, Word):
-            if value.type == "STRING":
+            if value.type == "STRING" or value.value == "NA_character_":
                 raise _TextError
             if value.value in ("T", "F"):
                 return np.array(float(value.value == "T"))
             advice = "Data hold numbers only, with NA in capitals for a missing one."
             raise self._error(f"{value} in {self.name} is not a number", advice, value)
+        if value.function == "character":
+            raise _TextError
         forms: dict[str, Callable[[RCall], Array]] = {
             "c": self._combine,
             ":": self._sequence,

@@ -3,23 +3,45 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 from pybugs.errors import ReadError, Source, UsageError, warn
-from pybugs.read.arrays import Unusable, merge
-from pybugs.read.blocks import find_blocks
+from pybugs.read.arrays import Group, Unusable, merge, ungrouped
+from pybugs.read.blocks import Block, find_blocks
 from pybugs.read.document import Role, values_in_text
-from pybugs.read.files import FilePath, decode, read_bytes
+from pybugs.read.files import DataFile, decode, read_bytes
+from pybugs.read.model import levels
 from pybugs.read.objects import from_frame, from_mapping
-from pybugs.read.syntax import Logical, Loop, Program, Statement, Stochastic, Values
+from pybugs.read.syntax import Logical, Loop, Name, Program, Statement, Stochastic, Values
 from pybugs.read.text import Text
+from pybugs.read.values import parse_r_output
 
-_OTHER_PROGRAMS = {
-    **dict.fromkeys((".xls", ".ods", ".sav", ".dta", ".sas7bdat"), "Save it as CSV or .xlsx."),
-    **dict.fromkeys((".rds", ".rda", ".rdata"), "Write the values from R with dump() or dput()."),
-    ".npy": "Save the arrays under their names, with numpy.savez.",
-}
+FORMATS = (".csv", ".tsv", ".json", ".jsonl", ".npz", ".npy", ".xlsx", ".xlsm", ".rds", ".rda", ".rdata")
+"""The endings that decide how a file is read. Any other file is text, in whichever form it turns out to have."""
+_OTHER_PROGRAMS = (".xls", ".ods", ".sav", ".dta", ".sas7bdat", ".parquet", ".feather", ".pkl", ".pickle", ".mat")
+
+
+def names_of(program: Program) -> set[str]:
+    return {node.name for level in levels(program) for node in level if isinstance(node, Name)}
+
+
+def _for_role(objects: Values, role: Role) -> Values:
+    """R's workspace may hold both the data and a list called inits."""
+    inits: Values = {k: x for k, x in objects.items() if isinstance(x, Group) and re.search(r"(?i:\b|_)init|Init", k)}
+    others = {name: x for name, x in objects.items() if name not in inits}
+    return (inits if role == "inits" else others) or objects
+
+
+def _chains_in(objects: Values) -> list[Values]:
+    """A list that holds nothing but lists has one for each chain."""
+    members = list(objects.values())
+    if len(members) == 1 and isinstance(members[0], Group):
+        return _chains_in(members[0].members)
+    groups = [member for member in members if isinstance(member, Group)]
+    return [ungrouped(x.members) for x in groups] if groups and len(groups) == len(members) else [ungrouped(objects)]
 
 
 def _targets(statements: tuple[Statement, ...], kind: type[Stochastic | Logical]) -> set[str]:
@@ -43,16 +65,18 @@ class Reader:
         if item is None:
             return {}
         if isinstance(item, str | os.PathLike):
-            values = self._file(item, role)
+            values, *others = self._file(DataFile.of(item), role)
+            if others:
+                raise ReadError(f"{os.fspath(item)} holds starting values for {len(others) + 1} chains, not for one")
             if role == "data" and self.names is not None and self.names.isdisjoint(values):
                 self._idle.append((os.fspath(item), list(values)))
             return values
         if isinstance(item, Source):
-            return self._text(item, role)
+            return self._sets(self._text(item, DataFile(item.name), role), DataFile(item.name), role)[0]
         if isinstance(item, Mapping):
             return from_mapping(item)
         if isinstance(item, list | tuple):
-            return merge(self.values(part, role) for part in item)
+            return self._merged([self.values(part, role) for part in item])
         if hasattr(item, "columns") and hasattr(item, "items"):
             return from_frame(item)
         advice = "Give a path, a mapping from names to arrays, a DataFrame, or a list of them."
@@ -61,15 +85,24 @@ class Reader:
     def chains(self, inits: Any) -> list[Values]:
         """The starting values of each chain."""
         items = inits if isinstance(inits, list | tuple) else [] if inits is None else [inits]
-        return [self.values(item, "inits") for item in items]
+        chains = []
+        for item in items:
+            is_path = isinstance(item, str | os.PathLike)
+            chains += self._file(DataFile.of(item), "inits") if is_path else [self.values(item, "inits")]
+        return chains
+
+    def _merged(self, sets: list[Values]) -> Values:
+        """Two tables may each have their own `id`, if the model has no use for it."""
+        unused = {k: x for values in sets for k, x in values.items() if self.names is not None and k not in self.names}
+        return merge({k: x for k, x in values.items() if k not in unused} for values in sets) | unused
 
     def usable(self, values: Values) -> Values:
         """The numeric values. Others are an error if the model names them, and a warning if it is not known."""
         unusable = {name: datum for name, datum in values.items() if isinstance(datum, Unusable)}
         for name, datum in unusable.items():
-            if self.names is None:
+            if self.names is None and not isinstance(datum, Group):
                 warn(f"{datum.cause}, so {name} is left out", datum.place)
-            elif name in self.names:
+            elif name in (self.names or ()):
                 raise datum.error()
         return {name: datum for name, datum in values.items() if name not in unusable}
 
@@ -86,18 +119,56 @@ class Reader:
             advice += "Spell the names alike or, to draw from the prior, leave the file out."
             raise ReadError(f"the model uses nothing in {file}, and no node is observed", advice=advice)
 
-    def _file(self, path: FilePath, role: Role) -> Values:
-        name, content = os.fspath(path), read_bytes(path)
-        ending = os.path.splitext(name)[1].lower()
-        if ending in _OTHER_PROGRAMS:
-            raise ReadError(f"{name} is in a format that pybugs does not read", advice=_OTHER_PROGRAMS[ending])
-        if ending in (".csv", ".tsv", ".json", ".npz", ".xlsx", ".xlsm"):
-            from pybugs.read.formats import read_format
+    def _file(self, file: DataFile, role: Role) -> list[Values]:
+        content = read_bytes(file)
+        if file.ending in _OTHER_PROGRAMS:
+            raise ReadError(f"{file} is in a format that pybugs does not read", advice="Save it as CSV or .xlsx.")
+        if file.ending not in FORMATS:
+            return self._sets(self._text(decode(content, str(file)), file, role), file, role)
+        from pybugs.read.formats import read_format
 
-            return read_format(content, name, ending, role)
-        return self._text(decode(content, name), role)
+        sets = self._sets(read_format(content, file, self.names, role), file, role)
+        # Otherwise a file that was wholly misunderstood would pass for one that the model does not use.
+        faults = [x for x in sets[0].values() if isinstance(x, Unusable)]
+        if faults and len(faults) == len(sets[0]) and (self.names or set()).isdisjoint(sets[0]):
+            raise faults[0].error()
+        return sets
 
-    def _text(self, source: Source, role: Role) -> Values:
-        if role == "data":
-            self.forms.update(block.form for block in find_blocks(Text(source)) if block.form != "model")
-        return values_in_text(source, role)
+    def _sets(self, objects: Values, file: DataFile, role: Role) -> list[Values]:
+        """One set of values, or one for each chain, from the objects in a file."""
+        if "" in objects and not isinstance(objects[""], Group):
+            objects = {name or file.array_name(self.names): datum for name, datum in objects.items()}
+        objects = _for_role(objects, role)
+        return _chains_in(objects) if role == "inits" else [ungrouped(objects)]
+
+    def _text(self, source: Source, file: DataFile, role: Role) -> Values:
+        text = Text(source)
+        blocks, code = find_blocks(text), text.code.lstrip()
+        labelled = any(block.form == "model" or (block.headed and "#" in text.plain) for block in blocks)
+        if not labelled and (code.startswith(("c(", "structure(")) or code.find("list(", 1) > 0):
+            with suppress(ReadError):  # then it is not all R's output, and its blocks are read one by one
+                objects = parse_r_output(text)
+                self.forms.update(["list"] if role == "data" else [])
+                return objects
+        if not blocks and code and not re.search(r"<-|=\s*+c\s*+\(", code[:10_000]):
+            from pybugs.read.sheets import Table
+
+            return Table(source, self.names, file).values()
+        self.forms.update(block.form for block in blocks if block.form != "model" and role == "data")
+        values = values_in_text(source, role)
+        self._check_no_table(text, blocks, values)
+        return values
+
+    def _check_no_table(self, text: Text, blocks: list[Block], values: Values) -> None:
+        """Beside a block, a table with plain headings would pass for prose."""
+        wanted = set(self.names or ()).difference(values)
+        ends = [0, *(offset for block in blocks for offset in block.span), len(text.code)]
+        pattern = re.compile(r"(?m)^([^\n]++)\n(?:[ \t,;]*+(?:NA|[-+.0-9][-+.0-9eE]*+))++[ \t]*+$")
+        for start, end in zip(ends[::2], ends[1::2], strict=True):
+            for found in pattern.finditer(text.code, start, end):
+                headings, row = (re.findall(r'[^\s,;"]+', line) for line in found[0].split("\n"))
+                if len(headings) == len(row) and wanted.intersection(headings):
+                    advice = "Give it a file of its own, or head its columns as BUGS does: y[] x[]."
+                    raise ReadError(
+                        "this table cannot share a file with other values", text.place(found.start()), advice
+                    )

@@ -11,10 +11,10 @@ import lark
 import numpy as np
 
 from pybugs.errors import ReadError
-from pybugs.read.arrays import Array, from_columns, merge
+from pybugs.read.arrays import Array, from_columns, measured, merge, ungrouped
 from pybugs.read.parsing import Snag, Word, load_grammar, parse
 from pybugs.read.rvalues import Argument, Evaluator, RCall, RValue
-from pybugs.read.syntax import Datum, Values
+from pybugs.read.syntax import Values
 from pybugs.read.text import Text
 
 _SPELLINGS = (("_real_", ""), ("_integer_", ""), ("NA", "nan"), ("TRUE", "1"), ("FALSE", "0"), ("L", ""))
@@ -98,13 +98,16 @@ class _Builder:
     def dump(self, parts: list[Any]) -> Values:
         return merge(map(Evaluator(in_list=False).entry, parts))
 
+    def bare(self, parts: list[Any]) -> Values:
+        return Evaluator(in_list=False).named("", parts[0], parts[0].word.place)
+
     def table(self, parts: list[Any]) -> Values:
         headings = [word for word in parts if word.type == "HEADING"]
         rows = parts[len(headings)]
         _check_rows(rows, len(headings))
         columns = np.fromstring(_respell(rows.value), sep=" ").reshape(-1, len(headings)).T.copy()
         return from_columns(
-            (word.value, Datum(column, word.place)) for word, column in zip(headings, columns, strict=True)
+            (word.value, measured(column, word.place)) for word, column in zip(headings, columns, strict=True)
         )
 
     def argument(self, parts: list[Any]) -> Argument:
@@ -148,4 +151,14 @@ def _explain(snag: Snag) -> ReadError:
 
 
 def parse_values(text: Text, span: tuple[int, int]) -> Values:
-    return parse(_parser(), text, span, _explain)
+    return ungrouped(parse(_parser(), text, span, _explain))
+
+
+def parse_r_output(text: Text) -> Values:
+    """The objects in a text that is all from dump or dput. The one object that dput writes has the name ""."""
+
+    def retype(word: Word, before: list[Word], depth: int) -> None:
+        if not before and word.value in ("list", "structure"):
+            word.type = "OBJECT"
+
+    return parse(_parser(), text, (0, len(text.code)), _explain, retype)

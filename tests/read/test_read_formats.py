@@ -26,7 +26,7 @@ def data_in(path, text=None):
         "sep=;\ny;x[,1];x[,2]\n1.5;1;-2\n;3;4\n",
         "y\tx[,1]\tx[,2]\n1,5\t1\t\u22122\n#N/A\t3\t4\n",
         'y,"x[,1]","x[,2]"\n"1,5",1,-2\n.,3,4\n',
-        "Trial results;;\nYear;2024;\n\ny;x[,1];x[,2]\n\n1,5;1;-2\n;;\nNA;3;4\n;;\n",
+        "Trial results;;\nYear;2024;\n\ny;x[,1];x[,2]\n\n1,5;1;-2\n\nNA;3;4\n;;\n",
         "# remark, with a comma\n y , x[,1] , x[,2] ,\n 1.5 , TRUE , -2 ,\n , 3 , 4 ,\n",
         '"","town","y","x[,1]","x[,2]"\n"1","Bath; Avon",1.5,1,-2\n"2","York",NA,3,4\n',
     ],
@@ -59,13 +59,13 @@ def test_decimal_marks_and_single_columns(tmp_path, text, expected):
         ("y,z\n1_000,2\n", "'1_000'"),
         ('y,z\n"1,250",2\n', "thousands separator"),
         ("y;z\n1.250;2,5\n", "thousands separator"),
-        ("y\n1\n\n2\n", "3:1: a blank row"),
-        ("z,y\na,1\nb,2\nTotal,3\n", "4:1: the last row"),
+        ("y\n1\n\n2\n", "3:1: this empty row"),
+        ("z,y\na,1\nb,2\nTotal,3\n", "4:1: this row looks like a total"),
         ("Y,z\n1,2\n", "'Y' where the model has 'y'"),
         ("y (kg),z\n1,2\n", "nothing would be observed"),
         ("y,y\n1,2\n", "two columns"),
         ('y,z\n1,"2\n3,4\n', "quotation mark"),
-        ("y z\n1 2\n", "not a number"),
+        ("w\nten\n", "not a number"),
     ],
 )
 def test_csv_that_is_faulty_or_ambiguous(tmp_path, text, words):
@@ -75,12 +75,19 @@ def test_csv_that_is_faulty_or_ambiguous(tmp_path, text, words):
 
 def test_excel(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "d.xlsx"
-    for row in (["Trial results"], [], ["y", "x[,1]", "x[,2]", "town"], [1.5, 1, -2, "Bath"], [], [None, 3, "4"]):
+    for row in (
+        ["Trial results"],
+        [],
+        ["town", "y", "x[,1]", "x[,2]"],
+        ["Bath", 1.5, 1, -2],
+        [],
+        ["York", None, 3, "4"],
+    ):
         book.active.append(row)
     book.create_sheet("Notes").append(["Collected in spring"])
     book.save(path)
     assert data_in(path) == TABLE
-    book.active["A6"] = "=A4*2"
+    book.active["B6"] = "=B4*2"
     book.save(path)
     with pytest.raises(ReadError, match=r"row 6 .* never calculated"):
         data_in(path)

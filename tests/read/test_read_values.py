@@ -78,10 +78,10 @@ def test_long_runs_are_read_exactly():
         ("n = 2, h = c(1, 2)", "1:1", "outside any list"),
         ("a[] b[]\n1 2\n3\n4 5\n6\nEND", "3:1", "1 values, but the table has 2 columns"),
         ("a[] b[]\n1 2\n3 4,5\nEND", "3:3", "'4,5'"),
-        ("a[] b\n1 2\nEND", "1:1", "not a row of table headings"),
+        ("list(n = 1)\na[] b\n1 2\nEND", "2:1", "not a row of table headings"),
         ("a[] a[]\n1 2\nEND", "1:5", "two columns"),
         ("a[] b[,0]\n1 2\nEND", "1:5", "count the others from 1"),
-        ("a b\n1 2", "1:1", "no values"),
+        ("just words", "1:1", "no rows"),
         ("list(h = 1:1e12)", "1:6", "limit"),
         ("list(h = rep(1:1e4, 1e9))", "1:6", "limit"),
         ("list(h = array(0, c(1e6, 1e6)))", "1:6", "limit"),
@@ -124,7 +124,6 @@ def test_added_data_merge_and_the_users_array_is_untouched():
     inputs = read_text(MODEL + "list(n = 3, y = c(1, 2))", data=[{"y": mine, "n": [3]}, frame])
     assert plain(inputs.data) == {"n": [3], "y": [1, 2, 3], "x": [[1, 3], [2, 4]]}
     assert np.isnan(mine[0])
-    assert np.shares_memory(read_values({"y": mine})["y"].values, mine)
     assert mine.flags.writeable
 
 
