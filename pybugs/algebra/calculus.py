@@ -204,6 +204,18 @@ def _may_be_infinite(graph: Graph, nodes: Nodes) -> NDArray[np.bool_]:
     return graph.highest(cone, cone[poles | (ops >= store.FIRST_FREE)], 0)[nodes] == 0
 
 
+def _distributes(graph: Graph, factor: Nodes, other: Nodes, discrete: bool) -> NDArray[np.bool_]:
+    """(1 - z) * f is 0 when z is 1, but f - z * f is not if f is infinite or NaN. A huge f cancels as badly."""
+    irregular = graph.traits[factor] & store.IRREGULAR > 0
+    if discrete:
+        return (graph.op[other] == store.LEAF) | ~(
+            irregular | _may_be_infinite(graph, factor) | (graph.wild[factor] > 0)
+        )
+    opens = np.isin(graph.op[other], (store.LINEAR, store.MULTIPLY, store.DIVIDE))
+    vanishes = (graph.traits[other] & store.LUMPY > 0) & (graph.lo[other] <= 0) & (graph.hi[other] >= 0)
+    return ~(irregular & opens & vanishes)
+
+
 def linear_parts(
     graph: Graph,
     roots: ArrayLike,
@@ -224,12 +236,8 @@ def linear_parts(
         if products.size:
             a, b = graph.argument(products, 0), graph.argument(products, 1)
             scaled = role[a] != role[b]
-            if graph.whole[as_nodes(leaves)].any():
-                # (1 - z) * log(0) is 0 when z is 1, but log(0) - z * log(0) is not. Huge factors cancel as badly.
-                factor, other = np.where(role[a], b, a), np.where(role[a], a, b)
-                scaled &= (graph.op[other] == store.LEAF) | ~(
-                    _may_be_infinite(graph, factor) | (graph.wild[factor] > 0)
-                )
+            factor, other = np.where(role[a], b, a), np.where(role[a], a, b)
+            scaled &= _distributes(graph, factor, other, bool(graph.whole[as_nodes(leaves)].any()))
             reverse.passing(products[scaled], [(b * role[a])[scaled], (a * role[b])[scaled]])
         if quotients.size and (quotients := quotients[role[graph.argument(quotients, 1)] == IDLE]).size:
             reverse.passing(quotients, [(1 / Expr.of(graph, graph.argument(quotients, 1))).nodes(graph)])

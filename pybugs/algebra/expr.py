@@ -24,6 +24,7 @@ class Expr:
     """An array of constants, or `offset + sum(weight * nodes)`: sums become nodes only when something needs them.
 
     Comparisons give 0 or 1, and `&`, `|` and `~` combine those. Zero times anything is zero, as in BUGS.
+    While the graph is `writing`, a sum stays open only as far as adding its terms in order is what was asked for.
     """
 
     __slots__ = ("graph", "offset", "shape", "terms")
@@ -63,9 +64,24 @@ class Expr:
             self.terms, self.offset = ((_ONE, graph.add_rows(store.LINEAR, *self._columns())),), _ZERO
         return _spread(self.terms[0][1], self.shape)
 
+    def relaxed(self) -> Expr:
+        """In the form that suits a density; see `Graph.relax`."""
+        graph = self.graph
+        if graph is None or not any((graph.traits[nodes] & store.ABOVE_WRITTEN).any() for _, nodes in self.terms):
+            return self
+        return Expr.of(graph, graph.relax(self.nodes(graph)))
+
+    def _in_order(self) -> tuple[Term, ...]:
+        """The terms, with the offset as a weight of ONE."""
+        return self.terms if self.offset is _ZERO else (*self.terms, (self.offset, np.asarray(store.ONE, np.int32)))
+
+    def _closed(self, graph: Graph) -> tuple[Term, ...]:
+        """As a single term."""
+        return terms if len(terms := self._in_order()) == 1 else ((_ONE, self.nodes(graph)),)
+
     def _columns(self) -> tuple[Nodes, NDArray[np.float64]]:
-        """The nodes and weights of the terms along a new last axis, with the offset as a weight of ONE."""
-        terms = self.terms if self.offset is _ZERO else (*self.terms, (self.offset, np.int32(store.ONE)))
+        """The nodes and weights of the terms along a new last axis."""
+        terms = self._in_order()
         nodes, weights = np.empty((*self.shape, len(terms)), np.int32), np.empty((*self.shape, len(terms)))
         for k, (weight, node) in enumerate(terms):
             nodes[..., k], weights[..., k] = node, weight
@@ -103,8 +119,9 @@ class Expr:
 
     def sum(self, axis: int = -1) -> Expr:
         if self.graph is None:
-            with np.errstate(all="ignore"):
-                return Expr(self.offset.sum(axis))
+            return Expr(_added_in_order(self.offset, axis))
+        if self.graph.writing:
+            self._closed(self.graph)
         axis %= self.ndim
         shape = (*self.shape[:axis], *self.shape[axis + 1 :])
         if math.prod(shape) >= MANY and 0 < self.shape[axis] * len(self.terms) <= FEW:
@@ -120,6 +137,8 @@ class Expr:
         """The totals of a vector within groups numbered from 0."""
         if self.graph is None:
             return Expr(np.bincount(groups, self.offset, count))
+        if self.graph.writing:
+            self._closed(self.graph)
         order = np.argsort(groups, kind="stable")
         nodes, weights = self._columns()
         starts = np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))]) * nodes.shape[-1]
@@ -128,12 +147,15 @@ class Expr:
     def __add__(self, other: Any) -> Expr:
         other = as_expr(other)
         shape = self.shape if self.shape == other.shape else np.broadcast_shapes(self.shape, other.shape)
+        if (graph := graph_of(self, other)) is not None and graph.writing:
+            first, second = (other, self) if len(self._in_order()) == 1 < len(other._in_order()) else (self, other)
+            return Expr(_ZERO, graph, first._in_order() + second._closed(graph), shape)
         if self.offset is _ZERO or other.offset is _ZERO:
             offset = other.offset if self.offset is _ZERO else self.offset
         else:
             with np.errstate(all="ignore"):
                 offset = self.offset + other.offset
-        return Expr(offset, graph_of(self, other), self.terms + other.terms, shape)
+        return Expr(offset, graph, self.terms + other.terms, shape)
 
     def __mul__(self, other: Any) -> Expr:
         other = as_expr(other)
@@ -141,6 +163,8 @@ class Expr:
         if factor.graph is not None or not (np.isfinite(factor.offset).all() and np.isfinite(rest.offset).all()):
             return _named(store.MULTIPLY)(self, other)
         scale = factor.offset
+        if rest.graph is not None and rest.graph.writing:
+            rest.nodes(rest.graph)
         with np.errstate(all="ignore"):
             terms = tuple((scale if weight is _ONE else weight * scale, nodes) for weight, nodes in rest.terms)
             offset = _ZERO if rest.offset is _ZERO else rest.offset * scale
@@ -208,6 +232,12 @@ _ZERO, _ONE = np.zeros(()), np.ones(())
 
 def _spread(array: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def _added_in_order(values: NDArray[np.float64], axis: int) -> NDArray[np.float64]:
+    """NumPy's own sum goes by pairs, so data would not give the total that equal draws do."""
+    with np.errstate(all="ignore"):
+        return values.cumsum(axis).take(-1, axis) if values.shape[axis] > 2 else values.sum(axis)
 
 
 def _named(op: int) -> Primitive:
@@ -278,7 +308,7 @@ class Primitive:
         self.op = max(store.FIRST_FREE - 1, *Operations.primitives, 0) + 1 if op is None else op
         Operations.primitives[self.op] = self
         Operations.treatment[self.op] = store.RANDOM if self.random else store.FOLDS if self.scalar else store.KEPT
-        Operations.lo[self.op], Operations.hi[self.op] = lo, hi
+        Operations.lo[self.op], Operations.hi[self.op], Operations.flat[self.op] = lo, hi, flat
         Operations.whole[self.op] = store.WHOLE if whole else store.NOT_WHOLE
 
     def __call__(self, *arguments: Any, size: int = 0, shape: Shape = (), graph: Graph | None = None) -> Expr:

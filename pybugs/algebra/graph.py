@@ -1,6 +1,8 @@
 """The expression graph as Python sees it: whole arrays of nodes are added, read and rewritten at once."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,12 @@ NODE_FIELDS = {
     "op": "u1",
     "whole": "u1",
     "wild": "u1",
+    "traits": "u1",
     "start": "i4",
     "depth": "i4",
     "digest": "i4",
     "seen": "i4",
+    "relaxed": "i4",
     "lo": "f8",
     "hi": "f8",
 }
@@ -34,6 +38,7 @@ class Operations:
     kernels = np.zeros(MOST_OPERATIONS, np.int64)
     treatment = np.full(MOST_OPERATIONS, store.KEPT, np.uint8)
     whole = np.zeros(MOST_OPERATIONS, np.uint8)
+    flat = np.zeros(MOST_OPERATIONS, np.uint8)
     lo = np.full(MOST_OPERATIONS, -math.inf)
     hi = np.full(MOST_OPERATIONS, math.inf)
 
@@ -89,11 +94,12 @@ class Column:
 
 
 class Graph:
-    """Equal expressions are one node."""
+    """Equal expressions are one node. While `writing` is set, new nodes keep the rounding of their operations."""
 
     op: Column
     whole: Column
     wild: Column
+    traits: Column
     start: Column
     depth: Column
     lo: Column
@@ -103,6 +109,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._counters = np.array([1, 0, 0, 0, 0], np.int64)
+        self.writing = False
         for name, dtype in (NODE_FIELDS | EDGE_FIELDS).items():
             setattr(self, name, Column(dtype))
         self.whole[store.ZERO] = store.WHOLE
@@ -123,7 +130,7 @@ class Graph:
             self._grow(EDGE_FIELDS, store.EDGE_ROOM, used_edges, used_edges + edges + 2)
         if more_nodes or more_edges:
             arrays = [getattr(self, name).array for name in NODE_FIELDS | EDGE_FIELDS]
-            known = Operations.kernels, Operations.treatment, Operations.whole, Operations.lo, Operations.hi
+            known = [getattr(Operations, name) for name in ("kernels", "treatment", "whole", "flat", "lo", "hi")]
             fields: list[Any] = [
                 0,
                 store.insert.address,
@@ -169,9 +176,29 @@ class Graph:
         out = np.empty(starts.size - 1, np.int32)
         weights = np.ascontiguousarray(weights, np.float64)
         self.reserve(out.size, args.size)
-        while self.attempt(traversal.add_rows, op, out.size, starts, args, weights, out) is None:
+        request = op + store.AS_WRITTEN * self.writing
+        while self.attempt(traversal.add_rows, request, out.size, starts, args, weights, out) is None:
             pass
         return out
+
+    @contextmanager
+    def as_written(self, writing: bool = True) -> Iterator[None]:
+        """A sum becomes a node only when it is needed, so ask for an expression's nodes before leaving."""
+        before, self.writing = self.writing, writing
+        try:
+            yield
+        finally:
+            self.writing = before
+
+    def relax(self, roots: Nodes) -> Nodes:
+        """The roots in the form that suits a density. What comparisons and subscripts see stays as written."""
+        if not (self.traits[roots] & store.ABOVE_WRITTEN).any():
+            return roots
+        flat, stack = as_nodes(roots), np.empty(2 * len(self) + 2, np.int32)
+        out, args = np.empty_like(flat), np.empty(self._counters[store.EDGES], np.int32)
+        while self.attempt(traversal.relax, flat.size, flat, out, stack, args) is None:
+            pass
+        return out.reshape(roots.shape)
 
     def add_rows(self, op: int, args: NDArray[Any], weights: ArrayLike = 1.0) -> Nodes:
         """The same, for arguments along the last axis of an array."""
@@ -189,6 +216,8 @@ class Graph:
         self.reserve(count, 0)
         new = slice(len(self), len(self) + count)
         self.op[new], self.whole[new], self.lo[new], self.hi[new] = store.LEAF, whole, lo, hi
+        # A leaf that may be whole stands in for a formula of which nothing is known.
+        self.traits[new] = np.where(np.equal(whole, store.MAYBE_WHOLE), store.INFINITE, 0)
         self.start[new.start + 1 : new.stop + 1] = self._counters[store.EDGES]
         self._counters[store.NODES] += count
         return np.arange(new.start, new.stop, dtype=np.int32)

@@ -2,6 +2,7 @@
 
 import math
 
+from pybugs.algebra.store import EXTREME
 from pybugs.native import jit
 from pybugs.native.jit import Vector, choose, inline, length
 
@@ -28,7 +29,8 @@ def sqrt(x: float) -> float:
 
 @inline
 def power(a: float, b: float) -> float:
-    return math.pow(a, b)
+    """Squares and roots get the same digits as from their own operations."""
+    return a * a if b == 2.0 else math.sqrt(a) if b == 0.5 else math.pow(a, b)
 
 
 @inline
@@ -79,6 +81,11 @@ def require(condition: float) -> float:
 @inline
 def same(x: float) -> float:
     return x
+
+
+@inline
+def rescue(x: float, plain: float, fused: float) -> float:
+    return choose((x > EXTREME) & (x < math.inf), plain, fused)
 
 
 @inline

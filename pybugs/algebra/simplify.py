@@ -1,12 +1,14 @@
 """The rules applied to every new node: constant folding, collecting sums, and fusing logs with links.
 
 The fusions make densities both fast and right in the tails: log(1 - ilogit(x)) never forms 1 - ilogit(x).
+A node that is asked for AS_WRITTEN gets only the rules that change no digit of its value.
 """
 
 import math
 
 from pybugs.algebra import store
 from pybugs.algebra.store import (
+    AS_WRITTEN,
     CONSTANT,
     DIVIDE,
     EXP,
@@ -23,15 +25,18 @@ from pybugs.algebra.store import (
     combination,
     constant,
     operation,
+    scaled_as_written,
+    simplified,
     stored,
 )
-from pybugs.native.jit import Floats, Ints, jump, kernel, local_floats, local_longs, routine
+from pybugs.native.jit import Floats, Ints, floor, jump, kernel, local_floats, local_longs, routine
 from pybugs.native.maths import log
 
 NO_RULE = -1
 DEEPEST = 6  # rules that descend stop here, so that a long product costs no more than a short one
 WIDEST_MERGED = 2  # wider sums stay nodes of their own, or a running total would grow quadratically
 WIDEST_SORTED = 24
+LARGEST_EXACT = 1e7  # whole weights and constants up to this are added and multiplied without rounding
 
 
 @routine
@@ -86,6 +91,44 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats) -> int:
 
 
 @routine
+def _is_count(g: Store, node: int) -> bool:
+    """Arithmetic on these is exact, in any order."""
+    small = g.op[node] != CONSTANT or abs(g.lo[node]) <= LARGEST_EXACT
+    return g.whole[node] == store.WHOLE and small and not g.traits[node] & store.WRITTEN
+
+
+@routine
+def _sum_as_written(g: Store, n: int, args: Ints, weights: Floats) -> int:
+    """Each product is rounded, and they are added from the left. A constant stays in its place, as a weight of ONE."""
+    free = g.counters[store.EDGES]
+    if free + n + 1 > g.counters[store.EDGE_ROOM]:
+        g.counters[store.NEEDS] = store.ROOM
+        return ONE
+    terms, scales, count, offset = g.arg + free, g.weight + free, 0, 0.0
+    for k in range(n):
+        term, scale = int(args[k]), weights[k]
+        if scale == 0.0 or term == ZERO:
+            continue
+        if g.op[term] == CONSTANT:
+            term, scale = ONE, scale * g.lo[term]
+            offset += scale
+        if count == 1 and terms[0] == term and (term == ONE or scales[0] == -scale):
+            scales[0] += scale
+            count = int(scales[0] != 0.0)
+        else:
+            terms[count], scales[count] = term, scale
+            count += 1
+    if count == 0 or not abs(offset) < math.inf or (count == 1 and terms[0] == ONE):
+        return constant(g.handle, offset if count else 0.0)
+    if count == 1 and scales[0] == 1.0:
+        return terms[0]
+    # The first two commute, and other rules expect a constant to come last.
+    if count > 1 and terms[1] != ONE and (terms[0] == ONE or terms[0] > terms[1]):
+        terms[0], terms[1], scales[0], scales[1] = terms[1], terms[0], scales[1], scales[0]
+    return stored(g.handle, LINEAR + AS_WRITTEN, count, terms, scales)
+
+
+@routine
 def _affine(g: Store, node: int) -> tuple[float, int, float]:
     """A node as scale * inner + offset."""
     first, width = g.start[node], g.start[node + 1] - g.start[node]
@@ -116,7 +159,7 @@ def _log(g: Store, x: int, nesting: int) -> int:
         return result if result == NO_RULE else combination(h, 1.0, result, log(factor), ONE)
     if op == EXP:
         return a
-    if op == ILOGIT and g.wild[a]:
+    if op == ILOGIT and (g.wild[a] or g.traits[a] & store.INFINITE):
         negated = combination(h, -1.0, a, 0.0, ONE)
         return combination(h, -1.0, operation(h, store.SOFTPLUS, negated, -1, -1, 0), 0.0, ONE)
     if op == ILOGIT:  # this form shares its softplus with log(1 - p), and sums the data's part once
@@ -188,6 +231,8 @@ def _power(g: Store, op: int, a: int, b: int) -> int:
     scale, inner, offset = _affine(g, a)
     if op == POWER:
         by_logs = g.lo[a] >= 0.0 and (g.whole[a] == store.NOT_WHOLE or g.whole[b] == store.NOT_WHOLE)
+        # Zero times anything is zero, but log(0) plus anything is not log(0).
+        by_logs &= g.lo[a] > 0.0 or not (g.traits[a] & store.LUMPY and g.traits[a] & store.IRREGULAR)
     else:
         by_logs = g.op[inner] == EXP and scale > 0.0 and offset == 0.0
         b = constant(h, 2.0 if op == SQUARE else 0.5)
@@ -233,6 +278,34 @@ def _choice(g: Store, op: int, args: Ints, a: int, b: int) -> int:
 
 
 @routine
+def _as_written(g: Store, op: int, n: int, args: Ints, weights: Floats) -> int:
+    """Where the text's own value would be lost to overflow or underflow, the fused form takes over."""
+    h, a, b = g.handle, int(args[0]), int(args[n - 1])
+    if op == MULTIPLY:
+        if _is_count(g, a) and _is_count(g, b):
+            return operation(h, op, a, b, -1, 0)
+        if g.op[a] == CONSTANT or (g.op[b] != CONSTANT and a > b):
+            return operation(h, op + AS_WRITTEN, b, a, -1, 0)
+        if g.op[b] == CONSTANT and abs(g.lo[b]) < math.inf:
+            return scaled_as_written(h, g.lo[b], a)
+    if (op == MULTIPLY and a == b) or (op == POWER and g.op[b] == CONSTANT and g.lo[b] in (2.0, 0.5)):
+        return operation(h, (SQRT if op == POWER and g.lo[b] == 0.5 else SQUARE) + AS_WRITTEN, a, -1, -1, 0)
+    if op in (DIVIDE, POWER) and b == ONE:
+        return a
+    if op == POWER and b == ZERO:
+        return ONE
+    scale, inner, offset = _affine(g, b)
+    fuses = g.op[inner] == EXP and op == DIVIDE and a == inner and scale == offset == 1.0
+    if op == LOG and (g.op[inner] == EXP or g.op[inner] == ILOGIT or g.op[inner] == store.PHI):
+        fuses = (scale > 0.0 and offset >= 0.0 and (offset == 0.0 or g.op[inner] == EXP)) or offset == -scale > 0.0
+    if not fuses:
+        return stored(h, op + AS_WRITTEN, n, args, weights)
+    held, fused = operation(h, store.HOLD, b, -1, -1, 0), simplified(h, op, n, args, weights, 0)
+    plain = operation(h, op + AS_WRITTEN, held if op == LOG else a, -1 if op == LOG else held, -1, 0)
+    return operation(h, store.RESCUE, b, plain, fused, 0)
+
+
+@routine
 def _fold(g: Store, op: int, n: int, args: Ints) -> int:
     """Run the operation's own kernel on one element."""
     if not g.kernels[op]:
@@ -247,14 +320,22 @@ def _fold(g: Store, op: int, n: int, args: Ints) -> int:
 
 
 @kernel
-def simplify(g: Store, op: int, n: int, args: Ints, weights: Floats, nesting: int) -> int:
+def simplify(g: Store, request: int, n: int, args: Ints, weights: Floats, nesting: int) -> int:
+    op = request & (AS_WRITTEN - 1)
     if op == LINEAR:
+        for k in range(n if request != op else 0):
+            if not (
+                _is_count(g, int(args[k])) and weights[k] == floor(weights[k]) and abs(weights[k]) <= LARGEST_EXACT
+            ):
+                return _sum_as_written(g, n, args, weights)
         return _linear(g, n, args, weights)
     known = 0
     for k in range(n):
         known += g.op[args[k]] == CONSTANT
     if known == n and g.treatment[op] == store.FOLDS:
         return _fold(g, op, n, args)
+    if request != op and (MULTIPLY <= op <= LOG or op in (ILOGIT, store.PHI)):
+        return _as_written(g, op, n, args, weights)
     result = NO_RULE
     if op != store.PACK and store.LOOKUP <= op < store.FIRST_FREE:
         a, b = int(args[0]), int(args[min(1, n - 1)])

@@ -1,7 +1,8 @@
 """The expression graph as flat arrays, and the kernel that adds a node unless an equal one exists.
 
 A node is an operation and its arguments. Arguments are older than their users, so ids are in topological order.
-Each node carries an interval that holds all its values, which lets needless checks fold away.
+Each node carries an interval that holds all its values, which lets needless checks fold away. It says nothing of NaN.
+The interval of a node that is WRITTEN holds the rounded values, and any other the exact ones: ilogit(40) is below 1.
 """
 
 import math
@@ -29,7 +30,8 @@ from pybugs.native.maths import ilogit, log, positive_exp
 # The operations that rules know by name. Other primitives are numbered from FIRST_FREE as they are defined.
 CONSTANT, LEAF, LINEAR, PACK, LOOKUP, MULTIPLY, DIVIDE, SQUARE, SQRT, POWER, EXP, LOG = range(12)
 SOFTPLUS, ILOGIT, LOG1MEXP, LOGADDEXP, PHI, LOG_PHI, WHERE, REQUIRE, AT_MOST, LESS, EQUAL = range(12, 23)
-MINIMUM, MAXIMUM, ABS, FLOOR, HOLD, FIRST_FREE = range(23, 29)
+MINIMUM, MAXIMUM, ABS, FLOOR, HOLD, RESCUE, FIRST_FREE = range(23, 30)
+AS_WRITTEN = 256  # added to an operation, this asks for a node that is WRITTEN
 
 ZERO, ONE = 0, 1  # the first two nodes. A LINEAR node's constant is the weight of ONE, its last argument.
 NODES, EDGES, NODE_ROOM, EDGE_ROOM, NEEDS = range(5)  # the counters
@@ -37,6 +39,16 @@ ROOM = -1  # in NEEDS, which otherwise holds an operation whose kernel must be l
 NOT_WHOLE, MAYBE_WHOLE, WHOLE = range(3)
 FOLDS, KEPT, RANDOM = range(3)  # a KEPT operation is shared but never evaluated here; a RANDOM one is not shared
 TINY, TAME = 5e-324, 1e8
+EXTREME = 1e-300  # below this, a number has underflowed or is about to
+BELOW_ONE = 1.0 - 2.0**-53
+
+# A node's traits. All but the first pass to the nodes that use it.
+WRITTEN = 1  # it is rounded as the model's text says, and no rule that would change its last digit applies
+ABOVE_WRITTEN = 2
+LUMPY = 4  # it can take one exact value, such as 0, with a probability above zero
+INFINITE = 8  # with such a probability it can be exactly infinite, as the log of a switch is
+UNDEFINED = 16  # it can be NaN, as the root of a difference can
+IRREGULAR = INFINITE | UNDEFINED
 
 
 class Store(NamedTuple):
@@ -47,10 +59,12 @@ class Store(NamedTuple):
     op: Bytes
     whole: Bytes
     wild: Bytes  # it can be exponentially large, and so swamp whatever it is added to
+    traits: Bytes
     start: Ints
     depth: Ints
     digest: Ints
     seen: Ints  # scratch, all zero between calls
+    relaxed: Ints  # 1 more than the node that takes its place in densities, or 0 until that is known
     lo: Floats  # also the value of a constant
     hi: Floats
     arg: Ints
@@ -59,6 +73,7 @@ class Store(NamedTuple):
     kernels: Longs
     treatment: Bytes
     op_whole: Bytes
+    op_flat: Bytes
     op_lo: Floats
     op_hi: Floats
 
@@ -82,15 +97,55 @@ def _monotone(op: int, x: float) -> float:
     if op == EXP:
         return max(positive_exp(x), TINY)
     if op == ILOGIT:
-        return min(max(ilogit(x), TINY), 1.0 - 2.0**-53)
+        return min(max(ilogit(x), TINY), BELOW_ONE)
     if op == FLOOR:
         return floor(x)
     return log(max(x, 0.0)) if op == LOG else math.sqrt(max(x, 0.0))
 
 
 @routine
-def _describe(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats) -> None:
-    """Work out a new node's interval, and whether its values are whole numbers."""
+def _quotient_range(alo: float, ahi: float, blo: float, bhi: float) -> tuple[float, float]:
+    """For a divisor that is not negative. These are true divisions, since 49 * (1 / 49) falls short of 1."""
+    lo = alo / abs(blo) if alo < 0.0 else max(alo / bhi, TINY) if alo > 0.0 else 0.0
+    hi = ahi / abs(blo) if ahi > 0.0 else min(ahi / bhi, -TINY) if ahi < 0.0 else 0.0
+    return lo, hi
+
+
+@inline
+def _passed_on(g: Store, node: int) -> int:
+    return (g.traits[node] & ~WRITTEN) | (LUMPY if g.op[node] == LEAF and g.whole[node] != NOT_WHOLE else 0)
+
+
+@routine
+def _traits(g: Store, op: int, n: int, args: Ints, weights: Floats) -> int:
+    if op == CONSTANT:
+        return 0 if abs(weights[0]) < math.inf else INFINITE if weights[0] == weights[0] else UNDEFINED
+    traits = LUMPY if g.op_whole[op] == WHOLE or op in (WHERE, MINIMUM, MAXIMUM) else 0
+    for k in range(n):
+        traits |= _passed_on(g, int(args[k]))
+    if op in (LINEAR, PACK) or n == 0:
+        return traits
+    if g.op_flat[op] and op not in (FLOOR, REQUIRE):
+        return LUMPY  # which is all that a comparison passes on
+    a, b = int(args[0]), int(args[n - 1])
+    pole = b if op == DIVIDE else a
+    at_zero = g.lo[pole] <= 0.0 <= g.hi[pole] and (_passed_on(g, pole) & LUMPY != 0 or pole == ZERO)
+    if op == REQUIRE or (at_zero and (op in (LOG, DIVIDE, LOG1MEXP) or (op == POWER and g.lo[b] < 0.0))):
+        traits |= INFINITE
+    if op >= FIRST_FREE and traits & LUMPY and g.op_lo[op] == -math.inf:
+        traits |= INFINITE
+    if op == LOOKUP:
+        size = g.start[b + 1] - g.start[b] if g.op[b] == PACK else math.inf
+        traits |= 0 if g.whole[a] == WHOLE and g.lo[a] >= 1.0 and g.hi[a] <= size else UNDEFINED
+    elif g.lo[a] < 0.0 and (op in (LOG, SQRT) or (op == POWER and g.whole[b] != WHOLE)):
+        traits |= UNDEFINED
+    return traits
+
+
+@routine
+def _describe(g: Store, node: int, op: int, written: bool, n: int, args: Ints, weights: Floats) -> None:
+    """Work out a new node's interval, its traits, and whether its values are whole numbers."""
+    traits = _traits(g, op, n, args, weights) | (WRITTEN | ABOVE_WRITTEN if written else 0)
     lo, hi, whole = g.op_lo[op], g.op_hi[op], int(g.op_whole[op])
     a, b = (args[0], args[n - 1]) if n else (ZERO, ZERO)
     alo, ahi, blo, bhi = g.lo[a], g.hi[a], g.lo[b], g.hi[b]
@@ -105,9 +160,9 @@ def _describe(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats)
             lo += _times(w, g.lo[term] if w > 0 else g.hi[term])
             hi += _times(w, g.hi[term] if w > 0 else g.lo[term])
             whole = min(whole, g.whole[term]) if w == floor(w) else NOT_WHOLE
-    elif op in (PACK, WHERE):
+    elif op in (PACK, WHERE, RESCUE):
         lo, hi, whole = math.inf, -math.inf, WHOLE
-        for k in range(1 if op == WHERE else 0, n):
+        for k in range(0 if op == PACK else 1, n):
             lo, hi, whole = min(lo, g.lo[args[k]]), max(hi, g.hi[args[k]]), min(whole, g.whole[args[k]])
     elif op in (LOOKUP, HOLD):
         lo, hi, whole = blo, bhi, int(g.whole[b])
@@ -115,9 +170,7 @@ def _describe(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats)
         lo, hi = _product_range(alo, ahi, blo, bhi)
         whole = both
     elif op == DIVIDE and blo >= 0.0 and bhi > 0.0:
-        lo, hi = _product_range(alo, ahi, max(1.0 / bhi, TINY), 1.0 / abs(blo))
-        if blo == bhi:  # 49 * (1 / 49) falls short of 1
-            lo, hi = alo / blo, ahi / blo
+        lo, hi = _quotient_range(alo, ahi, blo, bhi)
     elif op in (SQUARE, ABS):
         lo, hi, whole = max(0.0, max(alo, -ahi)), max(-alo, ahi), both
         if op == SQUARE:
@@ -130,13 +183,17 @@ def _describe(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats)
     elif op == MAXIMUM:
         lo, hi, whole = max(alo, blo), max(ahi, bhi), both
     elif op in (EXP, ILOGIT, FLOOR, LOG, SQRT):
-        lo, hi = _monotone(op, alo), _monotone(op, ahi)
+        lo, hi = _monotone(op, 0.0 if op == LOG and alo < EXTREME else alo), _monotone(op, ahi)
+    if written or ((g.traits[a] | g.traits[b]) & INFINITE and op in (EXP, ILOGIT, PHI, DIVIDE, POWER)):
+        # Limits that are only approached are reached, by rounding or at infinity.
+        lo, hi = 0.0 if 0.0 < lo < EXTREME else lo, 0.0 if -EXTREME < hi < 0.0 else 1.0 if hi == BELOW_ONE else hi
     if op != CONSTANT and not lo <= hi:
         lo, hi = -math.inf, math.inf
     wild = op in (EXP, POWER) or (op == DIVIDE and blo < 1.0 / TAME)
     for k in range(n if op != LOG else 0):
         wild |= g.wild[args[k]] != 0
     g.lo[node], g.hi[node], g.whole[node], g.wild[node] = lo, hi, whole, wild and max(-lo, hi) > TAME
+    g.traits[node] = traits
 
 
 @inline
@@ -146,9 +203,15 @@ def _mix(digest: int, bits: int) -> int:
 
 
 @inline
-def _matches(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats) -> bool:
-    first = g.start[node]
-    if g.op[node] != op or g.start[node + 1] - first != n:
+def request_of(g: Store, node: int) -> int:
+    """The node's operation, as it was asked for."""
+    return g.op[node] + (AS_WRITTEN if g.traits[node] & WRITTEN else 0)
+
+
+@inline
+def _matches(g: Store, node: int, request: int, n: int, args: Ints, weights: Floats) -> bool:
+    first, op = g.start[node], g.op[node]
+    if request_of(g, node) != request or g.start[node + 1] - first != n:
         return False
     for k in range(n):
         if g.arg[first + k] != args[k] or (op == LINEAR and g.weight[first + k] != weights[k]):
@@ -157,25 +220,26 @@ def _matches(g: Store, node: int, op: int, n: int, args: Ints, weights: Floats) 
 
 
 @kernel
-def insert(g: Store, op: int, n: int, args: Ints, weights: Floats) -> int:
+def insert(g: Store, request: int, n: int, args: Ints, weights: Floats) -> int:
     """When there is no room this notes the need and returns ONE. Python then grows the arrays and starts again."""
+    op = request & (AS_WRITTEN - 1)
     if op == CONSTANT and weights[0] == 0.0:
         return ZERO
-    digest = _mix(op, bits_of(weights[0]) if op == CONSTANT else n)
+    digest = _mix(request, bits_of(weights[0]) if op == CONSTANT else n)
     for k in range(n):
         digest = _mix(_mix(digest, args[k]), bits_of(weights[k]) if op == LINEAR else 0)
     digest = _mix(digest, 0) & 0x7FFFFFFF
     mask = 2 * g.counters[NODE_ROOM] - 1
     at = digest & mask
     while g.table[at]:
-        if g.digest[g.table[at]] == digest and _matches(g, g.table[at], op, n, args, weights):
+        if g.digest[g.table[at]] == digest and _matches(g, g.table[at], request, n, args, weights):
             return g.table[at]
         at = (at + 1) & mask
     node, first = g.counters[NODES], g.counters[EDGES]
     if node + 2 > g.counters[NODE_ROOM] or first + n > g.counters[EDGE_ROOM]:
         g.counters[NEEDS] = ROOM
         return ONE
-    _describe(g, node, op, n, args, weights)
+    _describe(g, node, op, request != op, n, args, weights)
     depth = 0
     for k in range(n):
         depth = max(depth, g.depth[args[k]] + 1)
@@ -227,6 +291,13 @@ def operation(h: int, op: int, a: int, b: int, c: int, nesting: int) -> int:
     args = local_ints(3)
     args[0], args[1], args[2] = a, b, c
     return simplified(h, op, 1 + (b >= 0) + (c >= 0), args, local_floats(1), nesting)
+
+
+@routine
+def scaled_as_written(h: int, weight: float, a: int) -> int:
+    args, weights = local_ints(1), local_floats(1)
+    args[0], weights[0] = a, weight
+    return simplified(h, LINEAR + AS_WRITTEN, 1, args, weights, 0)
 
 
 @routine

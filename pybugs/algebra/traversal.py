@@ -1,18 +1,19 @@
 """Kernels that walk the expression graph. `Graph` is their interface."""
 
 from pybugs.algebra import store
-from pybugs.algebra.store import Store, simplified
-from pybugs.native.jit import Bytes, Floats, Ints, kernel
+from pybugs.algebra.store import Store, request_of, simplified
+from pybugs.native.jit import Bytes, Floats, Ints, inline, kernel
 
 UNSEEN, OPEN = -1, -2
 
 
 @kernel
-def add_rows(g: Store, op: int, count: int, starts: Ints, args: Ints, weights: Floats, out: Ints) -> int:
+def add_rows(g: Store, request: int, count: int, starts: Ints, args: Ints, weights: Floats, out: Ints) -> int:
+    op = request & (store.AS_WRITTEN - 1)
     for row in range(count):
         first = starts[row]
         own = weights + (first if op == store.LINEAR else row if op == store.CONSTANT else 0)
-        out[row] = simplified(g.handle, op, starts[row + 1] - first, args + first, own, 0)
+        out[row] = simplified(g.handle, request, starts[row + 1] - first, args + first, own, 0)
         if g.counters[store.NEEDS]:
             break
     return 0
@@ -50,10 +51,52 @@ def rewrite(
             for k in range(width):
                 args[k] = image[g.arg[first + k]]
                 changed |= args[k] != g.arg[first + k]
-            image[node] = simplified(g.handle, int(g.op[node]), width, args, g.weight + first, 0) if changed else node
+            request = request_of(g, node)
+            image[node] = simplified(g.handle, request, width, args, g.weight + first, 0) if changed else node
             if g.counters[store.NEEDS]:
                 return 0
         out[row] = image[roots[row]]
+    return 0
+
+
+@inline
+def _relaxed(g: Store, node: int) -> int:
+    """-1 until it is known."""
+    return g.relaxed[node] - 1 if g.traits[node] & store.ABOVE_WRITTEN else node
+
+
+@inline
+def _kept(g: Store, op: int, width: int) -> int:
+    """How many of an operation's first arguments stay as written."""
+    if g.op_flat[op]:
+        return width
+    return 2 if op == store.RESCUE else 1 if op in (store.WHERE, store.LOOKUP) else 0
+
+
+@kernel
+def relax(g: Store, count: int, roots: Ints, out: Ints, stack: Ints, args: Ints) -> int:
+    """Apply all the rules to what was kept as written, except to the arguments that decide a jump."""
+    for row in range(count):
+        stack[0], stack[1], height = roots[row], 0, 1 if _relaxed(g, roots[row]) < 0 else 0
+        while height:
+            node, done = stack[2 * height - 2], stack[2 * height - 1]
+            op, first = int(g.op[node]), g.start[node]
+            width = g.start[node + 1] - first
+            kept = _kept(g, op, width)
+            done = max(done, kept)
+            if done < width:
+                stack[2 * height - 1] = done + 1
+                if _relaxed(g, g.arg[first + done]) < 0:
+                    stack[2 * height], stack[2 * height + 1] = g.arg[first + done], 0
+                    height += 1
+                continue
+            for k in range(width):
+                args[k] = g.arg[first + k] if k < kept else _relaxed(g, g.arg[first + k])
+            image = args[2] if op == store.RESCUE else simplified(g.handle, op, width, args, g.weight + first, 0)
+            if g.counters[store.NEEDS]:
+                return 0
+            g.relaxed[node], height = image + 1, height - 1
+        out[row] = _relaxed(g, roots[row])
     return 0
 
 

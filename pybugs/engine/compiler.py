@@ -15,9 +15,10 @@ from pybugs.algebra.store import Store
 from pybugs.engine import instructions, sums
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import LANES, Layout
-from pybugs.native.jit import Bytes, Ints, address_of, kernel
+from pybugs.native.jit import Bytes, Ints, Kernel, address_of, kernel
 
 SETUP, PRELUDE, SHARED, OWN = range(4)  # the stages; output k's own is OWN + k
+IN_ORDER = store.LEAF  # stands for the sums that are added in order. A leaf has no instruction, so its number is free
 DISPATCH_COST, EDGE_COST = 4.0, 0.6
 MOST_EDGES_AT_ONCE = 500_000  # keeps temporary arrays small
 
@@ -100,11 +101,13 @@ class _Compilation:
         self.top = int(height.max()) + 1
 
         nodes = cone[op > store.LEAF]
-        keys = self._key(self.stage[nodes], height[nodes]) + graph.op[nodes]
+        keys = self._key(self.stage[nodes], height[nodes])
+        keys += np.where(sums.need_order(graph, nodes), IN_ORDER, graph.op[nodes])
         order = np.argsort(keys, kind="stable")
         self.nodes, keys = nodes[order], keys[order]
         self.firsts, self.sizes = _runs(keys)
-        self.keys, self.ops = keys[self.firsts], graph.op[self.nodes[self.firsts]]
+        self.keys = keys[self.firsts]
+        self.ops = self.keys % MOST_OPERATIONS
         self.outs = self._reserve(_padded(self.sizes))
         self.slot = np.zeros(len(graph), np.int32)
         self.slot[self.nodes] = spans(self.outs, self.sizes)
@@ -162,6 +165,7 @@ class _Compilation:
     def emit_nodes(self) -> None:
         self._emit_packs()
         self._emit_sums()
+        self._emit_rows(np.flatnonzero(self.ops == IN_ORDER), sums.in_order)
         self._emit_primitives()
 
     def _emit_packs(self) -> None:
@@ -190,13 +194,16 @@ class _Compilation:
                 self.kept.append(tape)
                 self._emit(self.keys[[k]], [tape.cost], tape.words[0], *tape.words[2:-1])
             plain[k] = False
-        if (groups := groups[plain[groups]]).size:
+        self._emit_rows(groups[plain[groups]], sums.by_rows)
+
+    def _emit_rows(self, groups: NDArray[np.intp], adder: Kernel) -> None:
+        if groups.size:
             sizes, (starts, sources, weights) = self.sizes[groups], self._sparse_rows(self._members(groups))
             self.kept += [starts, sources, weights]
-            costs = sums.ROW_COST * sizes + sums.EDGE_COST * edge_counts[groups]
-            first_rows = address_of(starts) + starts.itemsize * (np.cumsum(sizes) - sizes)
-            arrays = first_rows, address_of(sources), address_of(weights)
-            self._emit(self.keys[groups], costs, sums.by_rows.address, sizes, self.outs[groups], *arrays)
+            firsts = np.cumsum(sizes) - sizes
+            costs = sums.ROW_COST * sizes + sums.EDGE_COST * (starts[firsts + sizes] - starts[firsts])
+            arrays = address_of(starts) + starts.itemsize * firsts, address_of(sources), address_of(weights)
+            self._emit(self.keys[groups], costs, adder.address, sizes, self.outs[groups], *arrays)
 
     def _emit_primitives(self) -> None:
         graph = self.graph

@@ -179,7 +179,8 @@ def solved(
     `variables` are the leaves for the time, the block and the states.
     """
     count = max(len(variables), len(formulas), len(jumps))
-    arrays = variables, _collected(graph, formulas, variables), jumps
+    with graph.as_written(False):
+        arrays = variables, _collected(graph, graph.relax(formulas), variables), graph.relax(jumps)
     variables, formulas, jumps = (np.broadcast_to(a, (count, a.shape[1])) for a in arrays)
     steps, directory = _Formulas(graph, np.hstack([formulas, jumps]), variables), directory_of(graph)
     numbers, starts, nodes, values = [], [0], [], []

@@ -6,7 +6,8 @@ Those layouts pad with zero weights, which must not turn an infinite neighbour i
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra.graph import Nodes, as_nodes, spans
+from pybugs.algebra import store
+from pybugs.algebra.graph import Graph, Nodes, as_nodes, spans
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import ALWAYS_ZERO
 from pybugs.native.jit import Floats, Ints, Memory, Own, choose, fma, kernel, reduction
@@ -39,6 +40,28 @@ def by_rows(v: Memory, count: int, out: Own, starts: Ints, sources: Ints, weight
             edge += 1
         out[row] = (a + b) + (c + d)
     return 0
+
+
+@kernel
+def in_order(v: Memory, count: int, out: Own, starts: Ints, sources: Ints, weights: Floats) -> int:
+    """For sums as written: each product is rounded, and they are added from the left."""
+    for row in range(count):
+        total = 0.0
+        for edge in range(starts[row], starts[row + 1]):
+            total += weights[edge] * v[sources[edge]]
+        out[row] = total
+    return 0
+
+
+def need_order(graph: Graph, nodes: Nodes) -> NDArray[np.bool_]:
+    """Which nodes are sums as written. One product, a + b and a - b round alike in every layout, so do not count."""
+    found = (graph.op[nodes] == store.LINEAR) & (graph.traits[nodes] & store.WRITTEN > 0)
+    if found.any():
+        first, widths = graph.start[nodes[found]], graph.widths(nodes[found])
+        exact = [(np.abs(graph.weight[at]) == 1) | (graph.arg[at] == store.ONE) for at in (first, first + 1)]
+        pair = (widths == 2) & exact[0] & exact[1] & (graph.arg[first] != graph.arg[first + 1])
+        found[found] = (widths > 1) & ~pair
+    return found
 
 
 @kernel

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pybugs.errors import ModelError
 from pybugs.graph import review
+from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
 from pybugs.graph.layouts import join_predictions
@@ -41,7 +42,9 @@ def _assemble(
     program: Program, model: list[Relation], declared: tuple[Name, ...], data: Values
 ) -> tuple[Dag, Lowering]:
     low = Lowering(program.dialect)
-    unroll(low, low.dummies.declared(model, data), declared, data)
+    plain = low.dummies.declared(model, data)
+    low.as_written = statements_as_written(plain)
+    unroll(low, plain, declared, data)
     low.unfinished = []
     variables = {name: table.variable() for name, table in low.tables.items() if table.claims}
     order = {id(relation.statement): k for k, relation in enumerate(model)}

@@ -61,6 +61,7 @@ class Lowering:
         self.queries: list[Query] = []
         self.replicates: list[Replicate] = []
         self.choices: list[tuple[Name, int, int, Nodes]] = []  # an array, an axis, its size, and unknown subscripts
+        self.as_written: set[int] = set()  # the ids of the statements that keep the text's own rounding
         self._lanes: dict[int, Lanes] = {}
 
     def table(self, name: Name) -> Table:

@@ -7,6 +7,7 @@ from pybugs import library
 from pybugs.algebra import Expr
 from pybugs.errors import ModelError
 from pybugs.graph import faults
+from pybugs.graph.as_written import argument
 from pybugs.graph.dag import Plate, Variable
 from pybugs.graph.lanes import Lanes, grouped
 from pybugs.graph.layouts import laid_out
@@ -38,7 +39,7 @@ def _with_axes(shape: Shape, count: int) -> Shape | None:
 def parameters(low: Lowering, statement: Stochastic, distribution: Distribution, lanes: Lanes) -> tuple[Expr, ...]:
     values: list[Expr] = []
     for node, (role, domain) in zip(statement.distribution.arguments, distribution.parameters.items(), strict=True):
-        value = low.value(node, lanes)
+        value = argument(low, statement, node, lanes)
         shape = _with_axes(value.shape[1:], domain.ndim)
         if shape is None:
             cause = f"{role} in {statement.distribution.function} must be {KINDS[domain.ndim]}"
@@ -62,10 +63,10 @@ def implied_shape(distribution: Distribution, values: tuple[Expr, ...]) -> Shape
     return candidates[0] if candidates else None
 
 
-def _bound(low: Lowering, node: Expression | None, shape: Shape, lanes: Lanes) -> Expr | None:
+def _bound(low: Lowering, statement: Stochastic, node: Expression | None, shape: Shape, lanes: Lanes) -> Expr | None:
     if node is None:
         return None
-    value = low.value(node, lanes)
+    value = argument(low, statement, node, lanes)
     if squeezed(value.shape[1:]) == squeezed(shape):
         return with_own_shape(value, shape)
     if squeezed(value.shape[1:]):
@@ -90,7 +91,9 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> 
 
     def inputs(lanes: Lanes) -> tuple[tuple[Expr, ...], list[Expr | None]]:
         ends = (bounds.lower, bounds.upper) if bounds else (None, None)
-        return parameters(low, statement, distribution, lanes), [_bound(low, end, shape, lanes) for end in ends]
+        return parameters(low, statement, distribution, lanes), [
+            _bound(low, statement, end, shape, lanes) for end in ends
+        ]
 
     for rows, (values, (lower, upper)) in grouped(inputs, claim.lanes):
         try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pybugs.algebra import CycleError, Expr, Graph, Nodes, exp, floor, maximum, minimum, store, where
 from pybugs.errors import ModelError
+from pybugs.graph.as_written import settled
 from pybugs.graph.dag import UNDEFINED, Dag, Plate, Variable
 from pybugs.graph.lanes import Integers, of_rows
 from pybugs.graph.wording import written
@@ -90,7 +91,8 @@ def answer_queries(dag: Dag, queries: list[Query]) -> Dag:
                 raise Query.needs_scalar(query.call)
             lanes = _some_lanes(plate, lane[query.positions[asked]])
             try:
-                answer = _answer(query.call.function, lanes, Expr.of(graph, query.points[asked]))
+                with graph.as_written():
+                    answer = settled(_answer(query.call.function, lanes, Expr.of(graph, query.points[asked])))
             except (NotImplementedError, ValueError):
                 cause = f"{query.call.function} is not available for {plate.distribution.name}"
                 raise ModelError(cause, query.call.place) from None

@@ -110,6 +110,11 @@ def subscripts(low: Lowering, name: Name, table: Table, lanes: Lanes, fixed_role
 
 
 def reference(low: Lowering, name: Name, lanes: Lanes) -> Expr:
+    value = _stored_value(low, name, lanes)
+    return value if low.graph.writing else value.relaxed()
+
+
+def _stored_value(low: Lowering, name: Name, lanes: Lanes) -> Expr:
     table = low.table(name)
     parts = subscripts(low, name, table, lanes)
     if any(isinstance(part, Expr) for part in parts):

@@ -9,6 +9,7 @@ import numpy as np
 from pybugs import library
 from pybugs.algebra import Expr, store
 from pybugs.graph import faults
+from pybugs.graph.as_written import settled
 from pybugs.graph.lanes import Lanes, grouped
 from pybugs.graph.lowering import Lowering, from_library, squeezed, with_own_shape
 from pybugs.graph.outline import Relation
@@ -22,10 +23,11 @@ Shape = tuple[int, ...]
 
 
 def right_side(low: Lowering, statement: Logical, lanes: Lanes) -> Expr:
-    value = low.value(statement.value, lanes)
-    if statement.link is None:
-        return value
-    return from_library(library.find_link, statement.place, statement.link)(value)
+    with low.graph.as_written(id(statement) in low.as_written):
+        value = low.value(statement.value, lanes)
+        if statement.link is not None:
+            value = from_library(library.find_link, statement.place, statement.link)(value)
+        return settled(value)
 
 
 def assign(table: Table, claim: Claim, value: Expr) -> None:
