@@ -55,9 +55,11 @@ def _with_ancestors(names: Iterable[str], parents: dict[str, set[str]]) -> set[s
 
 def statements_as_written(relations: list[Relation]) -> set[int]:
     """The ids of those that compare unknowns, that are end results, or that lead to either."""
-    defined, parents = {relation.name for relation in relations}, defaultdict(set)
+    defined = {relation.name for relation in relations}
     formulas = {relation.name for relation in relations if isinstance(relation.statement, Logical)}
-    chosen, compared, arguments = set(), set(), set()
+    parents: dict[str, set[str]] = defaultdict(set)
+    arguments: set[str] = set()
+    chosen, compared = set(), set()
     for relation in relations:
         if isinstance(relation.statement, Logical):
             parents[relation.name].update(relation.parents)

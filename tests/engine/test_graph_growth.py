@@ -39,6 +39,7 @@ def test_a_field_may_be_named_before_the_call_that_adds_the_node(moving_arrays):
     assert list(graph.hi[(x + 1).nodes(graph)]) == [2, 2, 2]
 
 
+@pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 def test_the_draws_do_not_depend_on_when_the_graph_grows(moving_arrays):
     def draws():
         return pybugs.loads(MODEL, DATA).sample(20, burnin=20, chains=1, seed=1)["top"]
