@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from pybugs import __version__
-from pybugs.batch.processes import Processes, WorkerLost
+from pybugs.batch.processes import WorkerLost, local_executor
 from pybugs.batch.records import Outcome, Task, failure
 from pybugs.batch.work import fit_chunk, try_model
 from pybugs.errors import BugsError, UsageError, warn
@@ -70,7 +70,7 @@ class Dispatcher:
 
     def _go_local(self, workers: int) -> None:
         self._workers, self._client = workers, None
-        self._executor = self._cleanup.enter_context(Processes(workers))
+        self._executor = self._cleanup.enter_context(local_executor(workers))
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         try:

@@ -16,6 +16,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
+from pybugs import interpreter
+
+_IN_WORKER = "PYBUGS_BATCH_WORKER"
+# What Python's start-up prints comes before this line, and is passed over.
+_READY = b"pybugs worker ready\n"
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 _WINDOWS_FLAGS = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
@@ -38,8 +43,10 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 class Processes(ThreadPoolExecutor):
     """Each thread hands its calls to an idle process, and replaces one that dies. Shutting down ends them at once."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, python: str, workers: int) -> None:
         super().__init__(workers)
+        self._python = python
+        self._ready: set[subprocess.Popen[bytes]] = set()
         self._lock, self._closed = threading.Lock(), False
         self._living: set[subprocess.Popen[bytes]] = set()
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes] | None] = queue.SimpleQueue()
@@ -51,10 +58,10 @@ class Processes(ThreadPoolExecutor):
             if self._closed:
                 raise WorkerLost("the pool is shut down")
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [self._python, "-P", "-m", __name__],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env=os.environ | _ONE_THREAD | {"PYTHONPATH": interpreter.import_path(), _IN_WORKER: "1"},
                 # In a group of its own, a worker does not get the terminal's Ctrl-C.
                 start_new_session=True,
                 creationflags=_WINDOWS_FLAGS,
@@ -68,6 +75,8 @@ class Processes(ThreadPoolExecutor):
             process = process or self._spawn()
             assert process.stdout
             try:
+                if process not in self._ready and any(line.endswith(_READY) for line in process.stdout):
+                    self._ready.add(process)
                 _send(process.stdin, (function, arguments))
                 result, error = pickle.load(process.stdout)
             except (OSError, EOFError, pickle.UnpicklingError):
@@ -95,6 +104,12 @@ class Processes(ThreadPoolExecutor):
             _end(process)
 
 
+def local_executor(workers: int) -> ThreadPoolExecutor:
+    """Processes, or a thread where there is no Python to start, or where a worker would be starting workers."""
+    python = None if _IN_WORKER in os.environ else interpreter.executable()
+    return Processes(python, workers) if python else ThreadPoolExecutor(1)
+
+
 def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[Any]) -> None:
     """The pipe closes when the parent dies, however it dies, and the worker then ends even in the middle of a fit."""
     try:
@@ -111,6 +126,8 @@ def _serve() -> None:
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
     sys.stdout = sys.stderr
+    replies.write(_READY)
+    replies.flush()
     gc.disable()
     import pybugs.batch.work  # noqa: F401 - loaded while the first worker tries the model
 

@@ -13,7 +13,7 @@ from pybugs.cli import execute
 
 @pytest.fixture
 def batch(capsys, monkeypatch):
-    monkeypatch.setattr("pybugs.batch.dispatch.Processes", ThreadPoolExecutor)  # which start sooner
+    monkeypatch.setattr("pybugs.batch.dispatch.local_executor", ThreadPoolExecutor)  # which start sooner
     Path("m.bug").write_text(MODEL + "DATA\nlist(N = 2, prec = 2)")
     Path("sims").mkdir()
     for k in (1, 2, 10):

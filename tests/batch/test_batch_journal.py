@@ -119,3 +119,15 @@ def test_other_files_are_refused_and_left_alone(fit, content, cause):
     with pytest.raises(pybugs.ReadError, match=cause):
         fit()
     assert Path("j").read_text() == content
+
+
+def test_workers_start_whatever_pythons_start_up_prints(monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', end='', flush=True)")
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path, tmp_path])
+    assert not fit_many(MODEL, datasets(2), **SHORT | {"workers": 1}).errors
+
+
+def test_a_frozen_program_fits_in_its_own_process(monkeypatch):
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(subprocess, "Popen", None)
+    assert not fit_many(MODEL, datasets(2), **SHORT).errors
