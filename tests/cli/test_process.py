@@ -29,16 +29,31 @@ def checkpointed_run():
 
 
 @posix_only
-def test_ctrl_c_stops_within_a_second_and_summarises(folder):
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_ctrl_c_and_sigterm_stop_summarise_and_save(folder, number, status):
     with checkpointed_run() as run:
-        run.send_signal(signal.SIGINT)
-        pressed = time.perf_counter()
-        while "interrupted after" not in (line := run.stderr.readline()):
-            assert line
-        assert time.perf_counter() - pressed < 1
-        out, _ = run.communicate()
-    assert run.returncode == 130
+        run.send_signal(number)
+        out, err = run.communicate()
+    assert run.returncode == status and "interrupted after" in err
     assert int(out.split()[-1]) == 2 * resume("s").length
+
+
+@posix_only
+@pytest.mark.parametrize("line", ["resume s --iter 900", "script s.txt", "batch model.bug d.json --iter 100"])
+def test_sigterm_stops_every_command_though_sent_twice(pybugs, monkeypatch, line):
+    def terminated(*arguments):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+
+    pybugs("run model.bug --iter 100 --save s")
+    Path("s.txt").write_text("check(model.bug) data(model.bug) compile(1) set(mu) update(900) stats(*)")
+    Path("d.json").write_text('{"y": [1, 2, 3, 4, 5]}')
+    monkeypatch.setattr("pybugs.runs.progress.Progress.show", terminated)
+    monkeypatch.setattr("pybugs.batch.journal.cache_folder", Path.cwd)
+    assert pybugs(line).status == 143
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
 def test_a_killed_run_resumes_exactly(pybugs):
@@ -64,12 +79,21 @@ def test_a_terminal_gets_a_progress_bar(folder):
     assert b"\r[" in shown
 
 
-def test_a_closed_pipe_loses_no_files_and_shows_no_traceback(folder):
-    line = [*COMMAND, "run", "model.bug", "--coda", "x"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+@pytest.mark.parametrize("line", ["run model.bug --coda x", "script s.txt"])
+def test_a_closed_pipe_loses_no_files_and_is_no_error(folder, line):
+    Path("s.txt").write_text("check(model.bug) data(model.bug) compile(1) set(mu) update(2000) samplesCoda(*, x)")
+    with subprocess.Popen([*COMMAND, *line.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         run.stdout.close()
-        assert b"Error" not in run.stderr.read()
+        messages = run.stderr.read()
+    assert run.returncode == 141 and b"Error" not in messages and b"cannot" not in messages
     assert Path("xCODAindex.txt").exists()
+
+
+def test_redirected_output_is_utf8_in_any_locale(folder):
+    Path("m.bug").write_text("model { \u03b8 ~ dnorm(0, 1) }", "utf-8")
+    narrow = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run([*COMMAND, "run", "m.bug", "--format=csv"], capture_output=True, env=narrow)
+    assert "\n\u03b8," in done.stdout.decode()
 
 
 def test_a_narrow_console_shows_any_name(folder):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import pybugs
 from pybugs.errors import BugsWarning, UsageError
 from pybugs.results.table import format_number
 from pybugs.writing import write_whole
@@ -80,3 +81,20 @@ def test_arviz(draws):
     assert list(data.log_likelihood["y_element"].values) == ["y[1,1]", "y[1,2]", "y[2,2]"]
     assert data.observed_data["y"].shape == (2, 2) and "mu" in data.prior
     assert np.isfinite(arviz.loo(data, pointwise=True, reff=1.0).pareto_k).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_arviz_pairs_up_data_with_gaps_and_gets_whole_counts():
+    arviz = pytest.importorskip("arviz")
+    text = """model {
+      for (i in 1:2) { for (j in 1:3) { y[i, j] ~ dpois(rate) }  x[i] ~ dnorm(rate, 1) }
+      rate ~ dgamma(1, 1)
+    }"""
+    samples = pybugs.loads(text, {"y": [[1, 4, np.nan], [2, 3, 0]], "x": [2, 3]}).sample(500, chains=2, seed=1)
+    data = samples.to_arviz(posterior_predictive=samples.predictive())
+    for group in (data.observed_data, data.log_likelihood, data.posterior_predictive):
+        assert list(group["y_element"].values) == ["y[1,1]", "y[1,2]", "y[2,1]", "y[2,2]", "y[2,3]"]
+    assert data.observed_data["y"].values.tolist() == [1, 4, 2, 3, 0]
+    assert [data.posterior_predictive[name].dtype.kind for name in "yx"] == ["i", "f"]
+    pit = arviz.loo_pit(data, y="y") if arviz.__version__.startswith("0.") else arviz.loo_pit(data)["y"]
+    assert ((pit >= 0) & (pit <= 1)).all()
