@@ -1,7 +1,11 @@
-"""Where the files that ship with pybugs are, and where it keeps what it compiles."""
+"""Where the files that ship with pybugs are, where it keeps what it compiles, and the cores that it may use."""
 
+import math
 import os
+from functools import cache
 from pathlib import Path
+
+from pybugs import cgroups
 
 
 def folder(name: str) -> Path:
@@ -21,5 +25,12 @@ def user_cache_folder() -> Path:
     return platformdirs.user_cache_path("pybugs")
 
 
+@cache
+def _quota() -> float:
+    return cgroups.cores()
+
+
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that the process may run on, or fewer if a quota would only let more threads wait."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(cores, _quota()))

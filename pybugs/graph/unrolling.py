@@ -21,7 +21,7 @@ from pybugs.graph.outline import Relation, components, names_in
 from pybugs.graph.plates import distribution_of
 from pybugs.graph.table import Claim, NotYet, Table
 from pybugs.graph.targets import add_unknowns, assign, enter, locate, right_side
-from pybugs.graph.wording import check_size, first_of
+from pybugs.graph.wording import check_limit, check_size, first_of
 from pybugs.read.syntax import Logical, Name, Stochastic, Values
 
 
@@ -63,7 +63,7 @@ class _Budget:
     def spend(self, count: int, name: Name) -> None:
         check_size(count, name.name, name.place)
         self.elements += count
-        check_size(self.elements, f"with {name.name}, the model", name.place)
+        check_limit(self.elements, f"with {name.name}, the model", name.place)
 
 
 def _declare(low: Lowering, table: Table, name: Name, budget: _Budget) -> None:

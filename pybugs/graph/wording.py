@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pybugs import room
 from pybugs.errors import ModelError, Place
 from pybugs.limits import MAX_NODES
 from pybugs.read.syntax import Call, Chain, Expression, Name, Number, Range
@@ -97,10 +98,19 @@ def near_miss(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {plain[close[0]]}? " if close else ""
 
 
-def check_size(count: float, subject: str, place: Place) -> None:
+def check_limit(count: float, subject: str, place: Place) -> None:
     if not count <= MAX_NODES:
         raise ModelError(
             f"{subject} needs {count:,.0f} elements, and the limit is {MAX_NODES:,}",
             place,
             "Check the loop bounds and subscripts here, and the data that they come from.",
         )
+
+
+def check_size(count: float, subject: str, place: Place) -> None:
+    """Refuse elements that are about to be made, if they are past the limit or would not fit in memory."""
+    check_limit(count, subject, place)
+    if (needed := count * room.BYTES_PER_ELEMENT) > room.ALWAYS_FITS:
+        less = "Check the loop bounds and subscripts here, or fit part of the data"
+        with room.building(place, f"{subject}, with {count:,.0f} elements,", less):
+            room.require(needed)
