@@ -1,0 +1,57 @@
+name: Tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  lint:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install ".[test]" ruff mypy
+      - run: ruff check .
+      - run: ruff format --check .
+      - run: mypy
+
+  test:
+    name: ${{ matrix.os }}, Python ${{ matrix.python }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          # The oldest versions that pyproject.toml accepts.
+          - { os: ubuntu-latest, python: "3.11", pins: numba==0.62.1 numpy==2.0.0 scipy==1.13.0 }
+          - { os: ubuntu-latest, python: "3.14" }
+          - { os: windows-latest, python: "3.12" }
+          - { os: macos-latest, python: "3.13" }
+          - { os: macos-15-intel, python: "3.12" }
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Install R's coda package, which reads our CODA files in the tests
+        if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y --no-install-recommends r-cran-coda
+      - name: Install, as a user would
+        run: python -m pip install ".[test]" ${{ matrix.pins }}
+      - name: Run the installed copy, away from the checkout, which also fills the kernel cache
+        working-directory: ${{ runner.temp }}
+        run: pybugs examples jeremy
+      - run: python -m pytest -n auto
