@@ -5,6 +5,7 @@ from pybugs.library import (  # noqa: F401
     continuous,
     covariances,
     discrete,
+    ecology,
     extremes,
     mixtures,
     multivariate,

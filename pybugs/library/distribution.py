@@ -17,6 +17,7 @@ from pybugs.algebra import Expr, Graph, Nodes, as_expr, exp, floor, log, log1mex
 
 Form = Literal["scalar", "discrete", "vector", "simplex", "precision", "flows", "correlations"]
 Mask = NDArray[np.bool_]
+Values = NDArray[np.float64]
 ROUNDING = 1e-12  # by which a computed probability or count may miss its range, as 1 - 0.9 - 0.1 does
 
 
@@ -139,6 +140,10 @@ class Distribution:
     def log_density(self, x: Expr, *parameters: Expr) -> Expr:
         """With all constants. The parameters may be taken as valid, and x as inside the support."""
         raise NotImplementedError
+
+    def impossible_advice(self, x: Values, *parameters: Values) -> str | None:
+        """What to do about one lane's data that have probability zero. NaN stands for all that is unknown."""
+        return None
 
     def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
         """The log density of the elements that are `seen`, in each lane. The others may hold anything."""

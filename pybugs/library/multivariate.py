@@ -5,6 +5,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.algebra import (
     Expr,
@@ -34,6 +35,8 @@ from pybugs.library.distribution import (
     WEIGHTS,
     Coordinates,
     Distribution,
+    Mask,
+    Values,
 )
 from pybugs.library.draws import Random
 from pybugs.library.function import describe_shape
@@ -73,6 +76,24 @@ class Multivariate(Distribution):
                 )
 
 
+class Elliptical(Multivariate):
+    """Any of its elements have a distribution of the same kind."""
+
+    def restricted(self, kept: NDArray[np.intp], *parameters: Expr) -> tuple[Expr, ...]:
+        """The parameters of those elements. Unless a subclass differs, they begin with a mean and a precision."""
+        mu, precision, *rest = parameters
+        return mu[:, kept], inverse(inverse(precision)[:, kept[:, None], kept]), *rest
+
+    def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
+        patterns, keys = np.unique(seen, axis=0, return_inverse=True)
+        keys, margins = keys.reshape(-1), []
+        for key, pattern_seen in enumerate(patterns):
+            lanes, kept = np.flatnonzero(keys == key), np.flatnonzero(pattern_seen)
+            own = self.restricted(kept, *(p if p.shape[0] == 1 else p[lanes] for p in parameters))
+            margins.append(self.log_density(x[lanes[:, None], kept], *own))
+        return concatenate(margins)[np.argsort(np.argsort(keys, kind="stable"))]
+
+
 def matrix_conditions(name: str, matrix: Expr) -> list[tuple[str, Expr]]:
     """An unknown matrix that is not positive definite makes the density NaN, so it needs no test of its own."""
     conditions = [(f"{name} must be symmetric", is_symmetric(matrix))]
@@ -89,7 +110,7 @@ def quadratic_terms(matrix: Expr, r: Expr) -> Expr:
 
 
 @register
-class MultivariateNormal(Multivariate):
+class MultivariateNormal(Elliptical):
     """(2 pi)^(-d / 2) det(T)^(1 / 2) exp(-(x - mu)' T (x - mu) / 2); T is the precision matrix."""
 
     name, parameters = "dmnorm", {"mu": VECTOR, "T": MATRIX}
@@ -106,7 +127,7 @@ class MultivariateNormal(Multivariate):
 
 
 @register
-class NormalByCovariance(Multivariate):
+class NormalByCovariance(Elliptical):
     """dmnorm(mu, inverse(Sigma)); Sigma is the covariance matrix."""
 
     name, parameters = "dmnorm.vcov", {"mu": VECTOR, "Sigma": MATRIX}
@@ -118,12 +139,15 @@ class NormalByCovariance(Multivariate):
         terms = -0.5 * quadratic_terms(inverse(mirrored(covariance)), x - mu)
         return -0.5 * logdet(mirrored(covariance)) + terms.sum() - x.shape[1] * LOG_ROOT_2PI
 
+    def restricted(self, kept: NDArray[np.intp], mu: Expr, covariance: Expr) -> tuple[Expr, ...]:
+        return mu[:, kept], covariance[:, kept[:, None], kept]
+
     def draw(self, rng: Random, mu: Expr, covariance: Expr) -> Expr:
         return mu + (cholesky(covariance) * rng.normal()[:, None]).sum()
 
 
 @register
-class MultivariateT(Multivariate):
+class MultivariateT(Elliptical):
     """Proportional to det(T)^(1 / 2) (1 + (x - mu)' T (x - mu) / k)^(-(k + d) / 2), in d dimensions."""
 
     name, parameters = "dmt", MultivariateNormal.parameters | {"k": POSITIVE}
@@ -219,6 +243,9 @@ class Dirichlet(Multivariate):
         valid = require(abs(x.sum() - 1) < ROUNDED_SHARES) if x.is_constant else 0
         return ((shapes - 1) * log(x) - lgamma(shapes)).sum() + lgamma(alpha.sum()) + valid
 
+    def impossible_advice(self, x: Values, alpha: Values) -> str | None:
+        return f"The shares must add up to 1, and these add up to {x.sum():.10g}." if abs(x.sum() - 1) > 1e-8 else None
+
     def draw(self, rng: Random, alpha: Expr) -> Expr:
         used = alpha.known() != 0
         logs = where(used, rng.log_gamma(alpha), -math.inf)
@@ -258,6 +285,16 @@ class Multinomial(Multivariate):
         count = x.sum()
         adds_up = abs(count - n) < 1e-8 if count.is_constant else count == n
         return (x * log(p) - lgamma(x + 1)).sum() - n * log(total(p)) + lgamma(n + 1) + require(adds_up)
+
+    def log_margin(self, x: Expr, seen: Mask, p: Expr, n: Expr) -> Expr:
+        """The missing categories are pooled into one."""
+        counts = np.where(seen, x.known(), 0.0)
+        pooled = concatenate([counts, (n - counts.sum(1))[:, None]])
+        return self.log_density(pooled, concatenate([p * seen, (p * ~seen).sum()[:, None]]), n)
+
+    def impossible_advice(self, x: Values, p: Values, n: Values) -> str | None:
+        adds_up = not abs(x.sum() - n) > 1e-8
+        return None if adds_up else f"The counts must add up to n, and these add up to {x.sum():.10g}."
 
     def draw(self, rng: Random, p: Expr, n: Expr) -> Expr:
         """Each count is a binomial share of what the earlier ones left."""

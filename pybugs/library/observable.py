@@ -8,7 +8,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, concatenate, floor, require, where
 from pybugs.library.add_ons import add_on
-from pybugs.library.distribution import REAL, VECTOR, Distribution, Domain
+from pybugs.library.distribution import REAL, VECTOR, Distribution, Domain, Values
 from pybugs.library.elementwise import define
 from pybugs.library.registry import register
 from pybugs.library.vectors import pick
@@ -53,6 +53,9 @@ class Interval(Distribution):
         lower, upper = self.limits(x, cuts)
         return require((t > lower) | (x == 0)) + require(t <= upper)
 
+    def impossible_advice(self, x: Values, *parameters: Values) -> str:
+        return "A value at or below the first cutpoint counts as 0. Write NA for a censored value, not its limit."
+
     def draw(self, rng: object, t: Expr, cuts: Expr) -> Expr:
         return _interval(t, cuts)
 
@@ -88,6 +91,9 @@ class Constraint(Distribution):
 
     def log_density(self, x: Expr, condition: Expr) -> Expr:
         return require(where(x, abs(condition), (condition == 0) | (x.known() == 0)))
+
+    def impossible_advice(self, x: Values, condition: Values) -> str:
+        return "The data and the priors leave no way for the condition to hold."
 
     def draw(self, rng: object, condition: Expr) -> Expr:
         return condition != 0

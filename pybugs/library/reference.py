@@ -5,8 +5,9 @@ import math
 import textwrap
 from collections.abc import Iterable
 
-from pybugs.library import reliability, spatial
+from pybugs.library import ecology, reliability, spatial
 from pybugs.library.distribution import REAL, Distribution
+from pybugs.library.ecology.abundance import MOST_UNSEEN
 from pybugs.library.function import Function
 from pybugs.library.registry import DISTRIBUTIONS, FUNCTIONS, LINKS, Entry, signature
 from pybugs.library.special import LARGEST_SHAPE
@@ -53,6 +54,16 @@ F is P(X <= x), and S is 1 - F.
 [spatial.md](spatial.md) explains maps, islands and prediction.
 
 {spatial}
+
+### Ecology
+
+These are the distributions of nimbleEcology, with the hidden states summed out. The letters that end a name say whether
+each of its probabilities is a single number (s), a vector (v) or a matrix (m). `len` is the length of x, or 0.
+
+An NA in x is imputed, and is left out of the deviance. An N-mixture's limit of -1 means the whole sum. A state is ruled
+out if that sum would have to go past {unseen:,} unseen animals.
+
+{ecology}
 
 ## Operators
 
@@ -113,6 +124,18 @@ def _call(entry: Distribution | Function) -> str:
     return f"`{text}`{aliases}" + (f" ({entry.dialect.upper()})" if entry.dialect else "")
 
 
+def _calls(family: list[Distribution]) -> str:
+    """Variants share a row, and those with the same arguments show them once."""
+    alike: dict[tuple[str, ...], list[Distribution]] = {}
+    for variant in family:
+        alike.setdefault(tuple(variant.parameters), []).append(variant)
+    merged = (
+        first.varied(aliases=(*first.aliases, *(name for other in rest for name in (other.name, *other.aliases))))
+        for first, *rest in alike.values()
+    )
+    return "; ".join(map(_call, merged))
+
+
 def _table(headings: list[str], rows: Iterable[list[str]]) -> str:
     lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in [headings, *rows]]
     return textwrap.indent(" |\n".join([lines[0], " | ".join(["---"] * len(headings)), *lines[1:]]) + " |", "| ")
@@ -131,6 +154,8 @@ def _distribution_section(distribution: Distribution) -> str:
         return "lifetimes"
     if type(distribution).__module__.startswith(spatial.__name__):
         return "spatial"
+    if type(distribution).__module__.startswith(ecology.__name__):
+        return "ecology"
     if distribution.ndim or distribution.deterministic:
         return "multivariate" if distribution.ndim else "observable"
     return "discrete" if distribution.discrete else "continuous"
@@ -144,15 +169,16 @@ def _function_section(function: Function) -> str:
 
 def page() -> str:
     rows: dict[str, list[list[str]]] = {}
+    families: dict[str, list[Distribution]] = {}
     for distribution in _entries(DISTRIBUTIONS):
-        meaning = " ".join((inspect.getdoc(distribution) or "").split())
-        rows.setdefault(_distribution_section(distribution), []).append(
-            [_call(distribution), meaning, _rules(distribution)]
-        )
+        families.setdefault(" ".join((inspect.getdoc(distribution) or "").split()), []).append(distribution)
+    for meaning, family in families.items():
+        rows.setdefault(_distribution_section(family[0]), []).append([_calls(family), meaning, _rules(family[0])])
     for function in _entries(FUNCTIONS):
         rows.setdefault(_function_section(function), []).append([_call(function), function.summary])
     tables = {name: _table(["Call", "Meaning", "Arguments"][: len(part[0])], part) for name, part in rows.items()}
-    return PAGE.format(largest=math.log10(LARGEST_SHAPE), links=", ".join(f"`{name}`" for name in LINKS), **tables)
+    links = ", ".join(f"`{name}`" for name in LINKS)
+    return PAGE.format(largest=math.log10(LARGEST_SHAPE), unseen=MOST_UNSEEN, links=links, **tables)
 
 
 if __name__ == "__main__":

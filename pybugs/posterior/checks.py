@@ -154,14 +154,10 @@ def check_data(part: Part, floors: list[Expr], ceilings: list[Expr]) -> None:
 
 
 def _impossible_advice(part: Part, lane: int) -> str:
-    name, value = part.distribution.name, part.value[lane].known()
-    if name == "dmulti" and abs(value.sum() - pick(part.parameters[1], [lane]).known().item()) > 1e-8:
-        return f"The counts must add up to n, and these add up to {shown(value.sum())}."
-    if name == "ddirch" and abs(value.sum() - 1) > 1e-8:
-        return f"The shares must add up to 1, and these add up to {shown(value.sum())}."
-    if name == "dinterval":
-        return "A value at or below the first cutpoint counts as 0. Write NA for a censored value, not its limit."
-    if any(np.isinf(x).any() for x in (value, *(pick(x, [lane]).known() for x in part.parameters))):
+    value, parameters = part.value[lane].known(), [pick(x, [lane]).known()[0] for x in part.parameters]
+    if advice := part.distribution.impossible_advice(value, *parameters):
+        return advice
+    if any(np.isinf(x).any() for x in (value, *parameters)):
         return "Look for a division by zero or the log of zero, in the data and in the formulas for the arguments."
     if part.distribution.discrete or not np.isin(value, (0, 1)).any():
         return "Check the value, and the data, priors and formulas that the arguments come from."

@@ -106,9 +106,11 @@ def _picker(chosen: np.ndarray) -> Callable[[Expr], Expr]:
 
 
 def _elements(graph: Graph, part: Part) -> Iterator[Placed]:
-    for _, chosen in groups(by_lane(~is_constant(graph, part.value.nodes(graph))).sum(1)):
-        some = part.subset(chosen)
-        nodes = some.value.nodes(graph).copy()
+    stated = part.value.nodes(graph)
+    padding = part.distribution.ignored(stated.shape, *part.parameters) & ~is_constant(graph, stated)
+    filled = np.where(padding, np.int32(store.ZERO), stated)
+    for count, chosen in groups(by_lane(~is_constant(graph, filled)).sum(1)):
+        some, nodes = part.subset(chosen), filled[chosen].copy()
         missing = ~is_constant(graph, nodes)
         lo, hi = constant_limits(*some.limits(), nodes.shape)
         refuse_empty(some, missing & (lo > hi), lo, hi)
@@ -116,7 +118,7 @@ def _elements(graph: Graph, part: Part) -> Iterator[Placed]:
             nodes[missing] = graph.leaves(missing.sum(), np.ceil(lo[missing]), np.floor(hi[missing]), store.WHOLE)
         else:
             nodes[missing] = _own_leaves(graph, nodes[missing], lo[missing], hi[missing])
-        leaves, value = nodes[missing].reshape(len(nodes), -1), Expr.of(graph, nodes)
+        leaves, value = nodes[missing].reshape(len(nodes), count), Expr.of(graph, nodes)
         yield (
             some,
             Coordinates("discrete" if discrete else "vector", leaves, value, _no_jacobian(some), _picker(missing)),

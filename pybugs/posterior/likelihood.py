@@ -7,18 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, concatenate
+from pybugs.algebra import Expr, Graph, Nodes
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import UsageError
 from pybugs.graph.dag import UNDEFINED, Dag
 from pybugs.library.draws import Random
-from pybugs.library.matrices import inverse
 from pybugs.posterior.density import log_density, slices
-from pybugs.posterior.parts import Array, Lanes, Mask, Part, Role, by_lane, gathered, groups, is_constant
+from pybugs.posterior.parts import Array, Lanes, Part, Role, by_lane, gathered, is_constant
 
 DEVIANCE = "deviance"
-FIELDS = ("spatial.exp", "spatial.disc")  # their vector arguments have an element for each point
-ELLIPTICAL = ("dmnorm", "dmnorm.vcov", "dmt", *FIELDS)
 PlugIn = tuple[Nodes, Callable[[Array], dict[str, float]]]
 
 
@@ -50,7 +47,7 @@ def _evidence(graph: Graph, part: Part) -> Part | None:
     has_data = is_constant(graph, part.plate.value)
     if part.role == Role.SAMPLED and part.distribution.ndim:
         partly = np.flatnonzero(by_lane(has_data[part.lanes]).any(1))
-        return part.subset(partly) if partly.size and part.distribution.name in (*ELLIPTICAL, "dmulti") else None
+        return part.subset(partly) if partly.size and part.distribution.has_margins else None
     informs = has_data.any() or not all(x.is_constant for x in part.plate.parameters)
     if part.role == Role.INTEGRATED and informs:
         return part
@@ -66,34 +63,11 @@ def _by_variable(graph: Graph, parts: list[Part]) -> dict[str, list[Part]]:
     return found
 
 
-def _observed_counts(part: Part, seen: Mask) -> Expr:
-    """The margin of a multinomial pools the missing categories into one."""
-    weights, total = part.parameters
-    counts = np.where(seen, part.value.known(), 0.0)
-    pooled_counts = concatenate([Expr(counts), (total - counts.sum(1))[:, None]], 1)
-    pooled_weights = concatenate([weights * (seen * 1.0), (weights * (~seen * 1.0)).sum()[:, None]], 1)
-    return part.distribution.log_density(pooled_counts, pooled_weights, total)
-
-
 def _log_likelihood(graph: Graph, part: Part) -> Expr:
     """Missing elements add nothing: a vector counts by the margin of those that were observed."""
-    name, seen = part.distribution.name, is_constant(graph, part.plate.value[part.lanes])
-    if name == "dmulti" and not seen.all():
-        return _observed_counts(part, seen)
-    if name not in ELLIPTICAL or seen.all():
-        return log_density(part)
-    nodes = np.empty(len(seen), np.int32)
-    patterns, keys = np.unique(seen, axis=0, return_inverse=True)
-    for key, chosen in groups(keys.reshape(-1)):
-        some, kept = part.subset(chosen), np.flatnonzero(patterns[key])
-        mean, matrix, *rest = some.parameters
-        flip = inverse if name != "dmnorm.vcov" else lambda x: x
-        if name in FIELDS:
-            margin = [x[:, kept] if x.ndim > 1 else x for x in some.parameters]
-        else:
-            margin = [mean[:, kept], flip(flip(matrix)[:, kept[:, None], kept]), *rest]
-        nodes[chosen] = part.distribution.log_density(some.value[:, kept], *margin).nodes(graph)
-    return Expr.of(graph, nodes)
+    if part.distribution.has_margins and not (seen := is_constant(graph, part.plate.value[part.lanes])).all():
+        return part.distribution.log_margin(part.value, seen, *part.parameters)
+    return log_density(part)
 
 
 def _log_likelihoods(graph: Graph, parts: list[Part]) -> Nodes:

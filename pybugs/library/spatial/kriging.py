@@ -5,6 +5,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, concatenate, exp, log, maximum, minimum, sqrt, square
 from pybugs.library.continuous import Normal
@@ -12,7 +13,7 @@ from pybugs.library.distribution import POSITIVE, REAL, VECTOR, Distribution, Do
 from pybugs.library.draws import Random
 from pybugs.library.elementwise import arccos
 from pybugs.library.matrices import cholesky, diagonal, inverse
-from pybugs.library.multivariate import Multivariate, quadratic_terms
+from pybugs.library.multivariate import Elliptical, Multivariate, quadratic_terms
 from pybugs.library.registry import register
 from pybugs.library.spatial.adjacency import Array, refuse
 from pybugs.library.spatial.whitening import regression_form, solve, whitened
@@ -38,7 +39,7 @@ def _draw(rng: Random, mu: Expr, lower: Expr, tau: Expr) -> Expr:
     return mu + (lower * rng.normal()[:, None]).sum() / sqrt(tau)[:, None]
 
 
-class Field(Multivariate):
+class Field(Elliptical):
     """Normal with variance 1 / tau, and a correlation that depends on distance."""
 
     fixed = ("x", "y")
@@ -52,6 +53,9 @@ class Field(Multivariate):
         distances = abs(a[:, :, None] - b[:, None])
         flat = self.correlation(distances.reshape(len(distances), -1), *(x[:, None] for x in shape))
         return flat.reshape(-1, *distances.shape[1:])
+
+    def restricted(self, kept: NDArray[np.intp], *parameters: Expr) -> tuple[Expr, ...]:
+        return tuple(x[:, kept] if x.ndim > 1 else x for x in parameters)
 
     def given(self, mu: Expr, x: Expr, y: Expr, *_: Expr) -> Distribution:
         points = _points(x, y)[0]
