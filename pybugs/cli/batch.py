@@ -10,7 +10,14 @@ from pybugs.batch.datasets import data_files
 from pybugs.batch.fitting import fit_many
 from pybugs.batch.table import Batch
 from pybugs.cli import console
-from pybugs.cli.options import add_model_options, add_run_options, add_summary_options, count, run_settings
+from pybugs.cli.options import (
+    add_model_options,
+    add_run_options,
+    add_summary_options,
+    count,
+    run_settings,
+    with_table_options,
+)
 from pybugs.errors import UsageError
 from pybugs.extras import need
 from pybugs.writing import CannotWrite, KeptElsewhere, check_outputs, replacing
@@ -82,12 +89,15 @@ def execute(options: argparse.Namespace) -> int:
     if len(files) == 1 and not os.path.exists(files[0]):
         raise UsageError(f"there is no file or folder {options.datasets[0]}")
     check_outputs([path for path in (options.output, options.journal) if path is not None], [*shared, *files])
+    tables, inits = with_table_options(options, [*options.data, *files], options.inits)
     with _cluster(options.scheduler) as client:
         batch = fit_many(
             options.file,
-            files,
+            tables[len(options.data) :],
+            data=tables[: len(options.data)],
+            inits=inits,
             **run_settings(options),
-            **{name: getattr(options, name) for name in ("data", "inits", "dialect", "full_conditionals", "pick")},
+            **{name: getattr(options, name) for name in ("dialect", "full_conditionals", "pick")},
             **{name: getattr(options, name) for name in ("by", "rows", "seed", "quantiles", "hpd")},
             workers=options.workers,
             executor=client,

@@ -10,7 +10,9 @@ from typing import Any
 from pybugs import __version__
 from pybugs.errors import UsageError, warn
 from pybugs.model import Model
-from pybugs.read import merge, parse_model, read_values
+from pybugs.read import merge, parse_model
+from pybugs.read.document import Role
+from pybugs.read.sources import Reader, names_of
 from pybugs.read.syntax import Inputs, Program, Values
 from pybugs.results.draws import Draws
 from pybugs.results.summary import Summary
@@ -40,6 +42,7 @@ class Session:
         self.digits, self.thin, self.window = USUAL_DIGITS, 1, Window()
         self._program: Program | None = None
         self._data: Values = {}
+        self._reader = Reader()
         self._fit: Fit | None = None
         self._next_chain = 1
         self._dic_refused = False
@@ -63,25 +66,30 @@ class Session:
     def _take(self, fit: Fit | None) -> None:
         self._fit, self._next_chain, self._dic_refused, self._examined = fit, 1, False, set()
 
+    def _values(self, file: str, role: Role) -> Values:
+        return self._reader.usable(self._reader.values(with_ending(file), role))
+
     def check(self, file: str) -> str:
         self._take(None)
         self._program, self._data = parse_model(with_ending(file), "bugs"), {}
+        self._reader = Reader(names_of(self._program))
         return "model is syntactically correct"
 
     def data(self, file: str) -> str:
         if self.program and self._fit:
             raise UsageError("data cannot be loaded once the model is compiled", advice="Check the model again first.")
-        self._data = merge([self._data, read_values(with_ending(file))])
+        self._data = merge([self._data, self._values(file, "data")])
         return "data loaded"
 
     def compile(self, chains: int = 1) -> str:
+        self._reader.check_observed(self.program, self._data)
         model = Model(Inputs(self.program, self._data), self.full_conditionals, seed=self.seed)
         self._take(Fit(model, chains, self.seed, self.threads))
         return "model compiled"
 
     def inits(self, file: str, chain: int | None = None) -> str:
         chain = chain or self._next_chain
-        complete = self.fit.load_inits(chain, read_values(with_ending(file), "inits"))
+        complete = self.fit.load_inits(chain, self._values(file, "inits"))
         self._next_chain = chain % self.fit.chains + 1
         return "initial values loaded" + ("" if complete else " but chain contain uninitialized variables")
 
@@ -211,6 +219,7 @@ class Session:
     def internalize(self, file: str) -> str:
         self._take(Fit.load(with_ending(file, [IMAGE_ENDING]), self.threads))
         self._program, self._data = self.fit.model.inputs.program, self.fit.model.inputs.data
+        self._reader = Reader(names_of(self._program))
         return "model internalized"
 
     def save_log(self, output: str) -> None:
