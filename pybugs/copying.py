@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from contextlib import suppress
 from typing import Any
 
@@ -31,7 +32,7 @@ def samples_recipe(source: Run | Checkpoint, threads: int | None, progress: bool
         return rebuilt_samples, (source.name, source.arrays, source.definitions, threads, progress), flags
     definitions = None
     with suppress(UsageError):  # the draws do not need them
-        definitions = Definitions(source.model.inputs.program)
+        definitions = copy.copy(Definitions(source.model.inputs.program))
     return rebuilt_samples, ("this copy", contents(source), definitions, threads, progress), flags
 
 

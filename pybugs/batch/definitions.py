@@ -8,7 +8,8 @@ import pickle
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -98,53 +99,56 @@ def _called_by(program: Program) -> dict[tuple[str, str], list[Any]]:
     # pfoo, qfoo and logdensity.foo all need dfoo.
     called |= {f"d{stem}" for name in called for stem in (name[1:], name.removeprefix("logdensity."))}
     return {
-        (kind, name): table[name]
+        (kind, name): list(table[name])
         for kind, table in _TABLES.items()
         for name in sorted(called)
         if any(map(is_own, table.get(name, ())))
     }
 
 
-def _description(program: Program) -> str:
-    return "".join(repr(_describe(entries, {})) for entries in _called_by(program).values())
-
-
-def digest_of_definitions(program: Program) -> str:
-    """Empty for a model that calls none of the user's own."""
-    return (text := _description(program)) and hashlib.sha256(text.encode()).hexdigest()
-
-
 class Definitions:
-    """Those that one model calls. `description` stands for them in a journal's keys."""
+    """Those that one model calls, as they were when this was made. A pickle of it needs `load` before it is used."""
 
     def __init__(self, program: Program) -> None:
-        self._packed: dict[tuple[str, str], bytes] = {}
-        self._entries: dict[tuple[str, str], list[Any]] = {}
-        for (kind, name), entries in _called_by(program).items():
+        self._entries = _called_by(program)
+
+    @cached_property
+    def description(self) -> str:
+        """Stands for them in a journal's keys."""
+        return "".join(repr(_describe(entries, {})) for entries in self._entries.values())
+
+    @property
+    def digest(self) -> str:
+        return self.description and hashlib.sha256(self.description.encode()).hexdigest()
+
+    @cached_property
+    def packed(self) -> dict[tuple[str, str], bytes]:
+        packed = {}
+        for (kind, name), entries in self._entries.items():
             try:
-                self._packed[kind, name] = _pack(entries)
+                packed[kind, name] = _pack(entries)
             except Exception as error:
                 advice = "Let it use only numbers, arrays and other functions: no open file, lock or connection."
                 raise UsageError(f"your {kind} {name} cannot be sent to workers: {error}", advice=advice) from None
-        self.description = _description(program)
+        return packed
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_entries": {}}
+        return {"packed": self.packed, "description": self.description, "_entries": {}}
 
     def _unpack(self, kind: str, name: str) -> list[Any]:
         try:
-            return list(_Unpacker(io.BytesIO(self._packed[kind, name])).load())
+            return list(_Unpacker(io.BytesIO(self.packed[kind, name])).load())
         except Exception as error:
             advice = "Define it in the script or notebook itself, or install its module where the workers run."
             raise UsageError(f"your {kind} {name} cannot be loaded by the workers: {error}", advice=advice) from None
 
     def load(self) -> None:
         with _tables_lock:
-            self._entries = {key: self._unpack(*key) for key in self._packed}
+            self._entries = self._entries or {key: self._unpack(*key) for key in self.packed}
 
     def applied(self) -> AbstractContextManager[None]:
         self.load()
-        return self.installed()
+        return self.installed() if self._entries else nullcontext()
 
     @contextmanager
     def installed(self) -> Iterator[None]:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs import __version__
-from pybugs.batch.definitions import Definitions, digest_of_definitions
+from pybugs.batch.definitions import Definitions
 from pybugs.errors import ReadError, Source
 from pybugs.limits import MAX_NODES
 from pybugs.read.files import FilePath
@@ -66,7 +66,7 @@ def contents(run: Run, more: Mapping[str, Arrays] | None = None) -> Arrays:
         "settings": dataclasses.asdict(run.settings),
         "source": {"name": model.source.name, "text": model_text(model)},
         "dialect": program.dialect,
-        "definitions": digest_of_definitions(program),
+        "definitions": Definitions(program).digest,
         "full_conditionals": model.full_conditionals,
         "pick": [],
         "data_seed": model.seed,

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pybugs.batch.definitions import digest_of_definitions
+from pybugs.batch.definitions import Definitions
 from pybugs.errors import BugsError, warn
 from pybugs.graph.outline import relations
 from pybugs.read.files import FilePath
@@ -40,7 +40,7 @@ def _same_job(stored: Checkpoint, run: Run) -> bool:
         replace(stored.settings, seed=run.settings.seed, keep_unknowns=run.settings.keep_unknowns) == run.settings
         and (stored.dialect, stored.full_conditionals) == (program.dialect, model.full_conditionals)
         and text_of(stored.source, stored.dialect, stored.pick).strip() == model_text(model).strip()
-        and stored.header.get("definitions", "") == digest_of_definitions(program)
+        and stored.header.get("definitions", "") == Definitions(program).digest
         and len(theirs) == len(values)
         and _plain(theirs, values) == _plain(values, values)
     )
