@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pybugs.errors import Source, UsageError
+from pybugs.errors import ModelError, Source, UsageError
 from pybugs.graph import build
+from pybugs.graph.dag import Dag
 from pybugs.moves import Sampler
-from pybugs.posterior import Starter, derive
+from pybugs.posterior import Posterior, Starter, derive
 from pybugs.read import read
 from pybugs.read.files import FilePath
-from pybugs.read.syntax import Dialect, Inputs
+from pybugs.read.model import read_as
+from pybugs.read.syntax import Dialect, Inputs, Program
+from pybugs.readings import with_other_reading, worked_out
 from pybugs.results.draws import Draws
 from pybugs.runs.length import plan
 from pybugs.runs.run import Run
@@ -28,11 +32,15 @@ class Model:
     def __init__(
         self, inputs: Inputs, full_conditionals: bool = False, pick: Sequence[int] = (), seed: int | None = None
     ) -> None:
-        self.inputs, self.full_conditionals, self.pick = inputs, bool(full_conditionals), tuple(pick)
-        self.seed = seed_or_new(seed)
-        self.dag = build(inputs.program, inputs.data, self.seed)
-        self.posterior = derive(self.dag, self.full_conditionals)
+        self.full_conditionals, self.pick, self.seed = bool(full_conditionals), tuple(pick), seed_or_new(seed)
+        self.inputs = inputs
+        self.dag, self.posterior = worked_out(inputs, self._build)
+        self.inputs = replace(inputs, program=read_as(inputs.program, self.dag.program.dialect))
         self._samplers: dict[tuple[tuple[str, str], ...], Sampler] = {}
+
+    def _build(self, program: Program) -> tuple[Dag, Posterior]:
+        dag = build(program, self.inputs.data, self.seed)
+        return dag, derive(dag, self.full_conditionals)
 
     def __repr__(self) -> str:
         return f"<pybugs.Model {self.source.name}: {', '.join(self.dag.variables)}>"
@@ -77,7 +85,10 @@ class Model:
         if chains is None:
             chains = max(len(self.inputs.inits), AUTOMATIC_CHAINS if settings.get("iterations") is None else 1)
         given = {name: value for name, value in settings.items() if value is not None}
-        return Run(self, Settings(chains, seed_or_new(seed), **given), threads, progress)
+        try:
+            return Run(self, Settings(chains, seed_or_new(seed), **given), threads, progress)
+        except ModelError as error:
+            raise with_other_reading(error, self.inputs, self._build) from None
 
     def sample(
         self,
@@ -141,7 +152,7 @@ class Model:
         """A Matplotlib figure of the model's graph, with its plates. It is saved if there is a path."""
         from pybugs.results.diagram import draw_graph
 
-        return draw_graph(self.inputs.program, self.inputs.data.keys(), path)
+        return draw_graph(self.dag.program, self.inputs.data.keys(), path)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -165,7 +176,7 @@ def load(
 
     data: a path, a mapping, a DataFrame, or a list of them, added to the file's own. NaN means missing.
     inits: the same, with one item of the list for each chain. They replace the file's.
-    dialect: "bugs" or "jags", where the two conflict. By default the model's own syntax decides.
+    dialect: "bugs", "jags", "jags3" or "nimble", where they conflict. By default it is worked out.
     full_conditionals: read the statements of a directed cycle as full conditionals.
     pick: the numbers of the blocks to use, where a document has two models or conflicting data.
     seed: for data that a JAGS data block simulates.

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
-from pybugs.errors import ModelError
+from pybugs.errors import ModelError, Place
 from pybugs.graph import review
 from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
+from pybugs.graph.forks import open_doubts
 from pybugs.graph.layouts import join_predictions
 from pybugs.graph.lowering import Lowering
 from pybugs.graph.outline import Relation, names_in, relations
 from pybugs.graph.plates import plates_of
 from pybugs.graph.predictive import answer_queries, replicate_plates
+from pybugs.graph.translation import translated
 from pybugs.graph.unrolling import unroll
 from pybugs.read.syntax import Name, Program, Values
 
@@ -22,11 +24,15 @@ def build(program: Program, data: Values, seed: int | None = None) -> Dag:
     used = {name for each in before + model for name in (each.name, *each.parents, *each.layout)}
     used.update(name for declaration in program.declarations for name in names_in(declaration.subscripts or ()))
     unused, data = [name for name in data if name not in used], dict(data)
+    if (plain := translated(program, data)) is not program:
+        program, before, model = plain, list(relations(plain.data_statements)), list(relations(plain.statements))
+    forks: frozenset[Place] = frozenset()
     try:
         if before:
             defined = {relation.name for relation in before}
             declarations = tuple(name for name in program.declarations if name.name in defined)
-            data |= computed_data(*_assemble(program, before, declarations, data), seed)
+            dag, low = _assemble(program, before, declarations, data)
+            data, forks = data | computed_data(dag, low, seed), open_doubts(dag, low.doubts)
         dag, low = _assemble(program, model, program.declarations, data)
     except MemoryError:
         raise ModelError("this model needs more memory than there is", program.place) from None
@@ -35,7 +41,7 @@ def build(program: Program, data: Values, seed: int | None = None) -> Dag:
     review.check_shifted_choices(dag, low)
     review.warn_of_unused(unused, data, used, low)
     review.warn_of_accidental_data(low)
-    return dag
+    return replace(dag, forks=forks | open_doubts(dag, low.doubts))
 
 
 def _assemble(

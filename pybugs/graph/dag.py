@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes
-from pybugs.errors import UsageError
+from pybugs.errors import Place, UsageError
 from pybugs.graph.outline import Relation
 from pybugs.graph.selection import select
 from pybugs.graph.wording import element
@@ -67,6 +67,7 @@ class Dag:
     data: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     relations: tuple[Relation, ...] = ()
     inner: frozenset[str] = frozenset()  # variables that have values only inside a solver
+    forks: frozenset[Place] = frozenset()  # calls of functions that another dialect could give other values
 
     def select(self, text: str) -> tuple[Variable, NDArray[np.intp]]:
         """The variable that a monitor names, and the flat positions of the defined elements that it picks."""

@@ -28,9 +28,6 @@ Mask = NDArray[np.bool_]
 
 R_CONSTANTS = {
     "pi": "For the constant, add pi <- 3.141592653589793. A node of this name needs data or a definition.",
-    "TRUE": "Write 1.",
-    "FALSE": "Write 0.",
-    "Inf": "Leave an open bound blank, as in T(0, ), and elsewhere write a large number.",
     "NA": "A missing value belongs in the data. Leave an element undefined if it is never used.",
 }
 

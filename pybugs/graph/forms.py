@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pybugs.algebra import Expr, store
+from pybugs.algebra import Expr, store, where
 from pybugs.errors import ModelError
 from pybugs.graph.dummies import NEW_DUMMY, SOLVERS
 from pybugs.graph.lanes import Lanes
+from pybugs.graph.outline import walk
 from pybugs.graph.predictive import Query, Replicate
-from pybugs.graph.subscripts import subscripts
+from pybugs.graph.subscripts import crossed, subscript, subscripts
 from pybugs.graph.table import Index, NotYet, Table
-from pybugs.graph.wording import counted, first_of, written
-from pybugs.read.syntax import Call, Expression, Name
+from pybugs.graph.wording import counted, first_of, sized, written
+from pybugs.library.vectors import combine
+from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Name
 
 if TYPE_CHECKING:
     from pybugs.graph.lowering import Lowering
@@ -43,6 +45,51 @@ def _length(low: Lowering, call: Call, lanes: Lanes) -> Expr:
 
 def _dim(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return Expr([_shape(low, call, lanes)])
+
+
+def _part(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+    """Subscripts on an expression. A product of R's has two axes, where ours drops those of length 1."""
+    value, parts = low.value(call.arguments[0], lanes), call.arguments[1:]
+    blank = [isinstance(part, Call) and part.function == BLANK for part in parts]
+    indexes = [
+        None if empty else subscript(low, part, lanes, "a subscript of an expression")
+        for part, empty in zip(parts, blank, strict=True)
+    ]
+    shape = value.shape[1:]
+    if len(parts) == 1:
+        value = combine(value)
+    elif len(parts) == 2 and len(shape) < 2:
+        is_row = _is_row(low, call.arguments[0], lanes) if shape else False
+        value = value.reshape(value.shape[0], *((1, -1) if is_row else (-1, 1)))
+    if value.ndim - 1 != len(parts):
+        raise ModelError(
+            f"{written(call.arguments[0])} is {sized(shape)}, so it cannot take {counted(len(parts), 'subscript')}",
+            call.place,
+        )
+    chosen: list[Any] = []
+    for node, index, size in zip(parts, indexes, value.shape[1:], strict=True):
+        index = np.arange(1, size + 1)[None] if index is None else np.asarray(index)
+        if index.min() < 1 or index.max() > size:
+            cause = f"{written(call.arguments[0])} is {sized(value.shape[1:])}, so {written(node)} is out of range"
+            raise ModelError(cause, node.place)
+        chosen.append(index - 1)
+    lane, *cells = crossed([np.arange(value.shape[0]), *chosen], Name(call.place, written(call)))
+    return value[(lane, *cells)]
+
+
+def _is_row(low: Lowering, node: Expression, lanes: Lanes) -> bool:
+    """Whether a vector comes from a vector times a matrix."""
+    products = (part for part in walk([node]) if isinstance(part, Call) and part.function == "%*%")
+    return (product := next(products, None)) is not None and low.value(product.arguments[0], lanes).ndim < 3
+
+
+def _positive(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+    """A scale or a variance on its way to becoming a precision, whose sign would otherwise be lost."""
+    value = low.value(call.arguments[0], lanes)
+    if (wrong := (known := value.known())[known <= 0]).size:
+        cause = f"the argument {call.names[0]} must be positive, but {written(call.arguments[0])} is {wrong[0]:g}"
+        raise ModelError(cause, call.place, "Check the data and the formulas that this argument comes from.")
+    return where(value >= 0, value, math.nan)
 
 
 def _cut(low: Lowering, call: Call, lanes: Lanes) -> Expr:
@@ -122,6 +169,8 @@ SPECIAL_FORMS: dict[str, Callable[[Lowering, Call, Lanes], Expr]] = {
     "length": _length,
     "dim": _dim,
     "cut": _cut,
+    PART: _part,
+    POSITIVE: _positive,
     **dict.fromkeys((*SOLVERS, "piecewise", "D", "F", NEW_DUMMY), _functional),
     **dict.fromkeys(("cumulative", "density", "deviance"), _query),
     **RANDOM_FORMS,

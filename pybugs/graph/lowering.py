@@ -22,6 +22,7 @@ from pybugs.graph.subscripts import reference
 from pybugs.graph.sums import ragged_sum
 from pybugs.graph.table import NotYet, Table
 from pybugs.graph.wording import check_size, written
+from pybugs.library.differences import FUNCTION_MEANINGS, may_differ
 from pybugs.read.syntax import Call, Chain, Dialect, Expression, Loop, Name, Number, Range
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Lowering:
         self.replicates: list[Replicate] = []
         self.choices: list[tuple[Name, int, int, Nodes]] = []  # an array, an axis, its size, and unknown subscripts
         self.as_written: set[int] = set()  # the ids of the statements that keep the text's own rounding
+        self.doubts: list[tuple[Place, Nodes]] = []  # calls, with nodes that are 0 where the dialects agree
         self._lanes: dict[int, Lanes] = {}
 
     def table(self, name: Name) -> Table:
@@ -152,7 +154,10 @@ class Lowering:
     def apply(self, name: str, arguments: list[Expr], place: Place) -> Expr:
         function = from_library(library.find_function, place, name, len(arguments), self.dialect)
         try:
-            return function(*arguments)
+            value = function(*arguments)
+            if function.dialect and name in FUNCTION_MEANINGS:
+                self.doubts.append((place, may_differ(function, arguments).nodes(self.graph).reshape(-1)))
+            return value
         except ValueError as error:
             raise faults.relayed(error, place) from None
 

@@ -12,14 +12,16 @@ from pybugs.graph.dag import Plate, Variable
 from pybugs.graph.lanes import Lanes, grouped
 from pybugs.graph.layouts import laid_out
 from pybugs.graph.lowering import Lowering, from_library, squeezed, with_own_shape
+from pybugs.graph.observed_sums import sum_plates
 from pybugs.graph.rounding import mended_argument, mended_counts
 from pybugs.graph.table import Claim, Table
 from pybugs.graph.wording import sized, written
 from pybugs.library.distribution import Distribution
+from pybugs.library.observable import Sum
 from pybugs.read.syntax import Expression, Stochastic
 
 Shape = tuple[int, ...]
-KINDS = ("a single value", "a vector", "a matrix")
+KINDS = ("a single value", "a vector", "a matrix", "an array with 3 subscripts")
 
 
 def distribution_of(low: Lowering, statement: Stochastic) -> Distribution:
@@ -79,6 +81,9 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> 
     statement = claim.relation.statement
     assert isinstance(statement, Stochastic)
     distribution, bounds = distribution_of(low, statement), statement.bounds
+    if isinstance(distribution, Sum):
+        yield from sum_plates(low, table, variable, claim, distribution)
+        return
     shape = _with_axes(claim.shape[1:], distribution.ndim)
     if shape is None:
         advice = "Write the node with a range of subscripts, as in x[1:K]."
@@ -98,14 +103,16 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> 
     for rows, (values, (lower, upper)) in grouped(inputs, claim.lanes):
         try:
             distribution.check_shapes(shape, *(value.shape[1:] for value in values))
+            distribution.check_sizes(shape, *values)
             given = distribution.given(*values)
         except ValueError as error:
             node = written(statement.target, claim.take(rows).lanes.at(0))
             raise faults.relayed(error, statement.distribution.place, f"{node}: ") from None
         positions = table.positions(claim.take(rows).index).reshape(-1, *shape)
         kind = bounds.kind if bounds and (lower is not None or upper is not None) else None
-        if kind == "I" and low.dialect == "jags" and not distribution.ndim and all(x.is_constant for x in values):
-            kind = "T"  # JAGS renormalises, which matters where a bound is an unknown
+        renormalises = low.dialect == "nimble" or (low.dialect != "bugs" and all(x.is_constant for x in values))
+        if kind == "I" and renormalises and not distribution.ndim:
+            kind = "T"
         nodes = variable.nodes.reshape(-1)[positions]
         if distribution.discrete and not distribution.deterministic:
             nodes = mended_counts(low.graph, nodes)

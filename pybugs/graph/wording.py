@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pybugs import room
 from pybugs.errors import ModelError, Place
 from pybugs.limits import MAX_NODES
-from pybugs.read.syntax import Call, Chain, Expression, Name, Number, Range
+from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Chain, Expression, Name, Number, Range
 
 LONGEST_EXPRESSION = 70
 LONGEST_LIST = 8
@@ -42,6 +42,10 @@ def _spell(node: Expression | None, counters: Mapping[str, int]) -> str:
             return f"{operand(node.first)}:{operand(node.last)}"
         case Chain():
             return " ".join([operand(node.first), *(f"{sign} {operand(part)}" for sign, part in node.rest)])
+        case Call() if node.function == PART:
+            return f"{operand(node.arguments[0])}[{','.join(_spell(part, counters) for part in node.arguments[1:])}]"
+        case Call() if node.function in (BLANK, POSITIVE):
+            return "".join(_spell(part, counters) for part in node.arguments)
         case Call(function="neg" | "!"):
             return node.function.replace("neg", "-") + operand(node.arguments[0])
         case Call() if node.function[0].isalpha():

@@ -13,6 +13,7 @@ from pybugs.library import (  # noqa: F401
     pareto,
     polygons,
     reliability,
+    rfunctions,
     series,
     spatial,
     stable,

@@ -12,6 +12,7 @@ Kind = TypeVar("Kind", bound=type[Distribution])
 
 DISTRIBUTIONS: dict[str, list[Distribution]] = {}
 FUNCTIONS: dict[str, list[Function]] = {}
+R_FUNCTIONS: dict[str, list[Function]] = {}  # looked up after FUNCTIONS
 LINKS: dict[str, Function] = {}
 
 
@@ -45,8 +46,12 @@ def _near_miss(name: str, names: Iterable[str]) -> str:
     return f". Did you mean {spelt[matches[0]]}?" if matches else ""
 
 
+def _takes(entry: Distribution | Function, count: int) -> bool:
+    return count == len(entry.parameters) or (entry.variadic and count > len(entry.parameters))
+
+
 def _find(entries: list[Entry], name: str, count: int, dialect: str | None) -> Entry:
-    fitting = [e for e in entries if count == len(e.parameters) or (e.variadic and count > len(e.parameters))]
+    fitting = [entry for entry in entries if _takes(entry, count)]
     if not fitting:
         counts = " or ".join(sorted({f"{'at least ' * e.variadic}{len(e.parameters)}" for e in entries}))
         noun = "argument" if counts.split()[-1] == "1" else "arguments"
@@ -56,7 +61,8 @@ def _find(entries: list[Entry], name: str, count: int, dialect: str | None) -> E
 
 
 def _spelt(dialect: str | None) -> str:
-    return "jags" if dialect and dialect.lower() == "jags" else "bugs"
+    """Where BUGS and JAGS differ over a call, NIMBLE has BUGS's meaning or none."""
+    return "jags" if dialect in ("jags", "jags3") else "bugs"
 
 
 def find_distribution(name: str, argument_count: int, dialect: str | None = None) -> Distribution:
@@ -74,9 +80,11 @@ def find_distribution(name: str, argument_count: int, dialect: str | None = None
 
 
 def _functions(name: str) -> list[Function]:
-    prefix = "logdensity." if name.startswith("logdensity.") else name[:1]
+    if found := FUNCTIONS.get(name) or R_FUNCTIONS.get(name):
+        return found
+    prefix = next(filter(name.startswith, ("logdensity.", "logcdf.", "logsurvival.")), name[:1])
     derived = (derived_function(prefix, d) for d in DISTRIBUTIONS.get("d" + name.removeprefix(prefix), ()))
-    return FUNCTIONS.get(name) or [function for function in derived if function]
+    return [function for function in derived if function]
 
 
 def find_function(name: str, argument_count: int, dialect: str | None = None) -> Function:
@@ -87,6 +95,17 @@ def find_function(name: str, argument_count: int, dialect: str | None = None) ->
     if not entries:
         raise LookupError(f"there is no function called {name}{_near_miss(name, FUNCTIONS)}")
     return _find(entries, name, argument_count, dialect)
+
+
+def has_call(name: str, argument_count: int, after_tilde: bool) -> bool:
+    entries = DISTRIBUTIONS.get(name, ()) if after_tilde else _functions(name)
+    return any(_takes(entry, argument_count) for entry in entries)
+
+
+def entry_for(name: str, argument_count: int, after_tilde: bool, dialect: str) -> Distribution | Function:
+    if after_tilde:
+        return _find(DISTRIBUTIONS[name], name, argument_count, dialect)
+    return _find(_functions(name), name, argument_count, dialect)
 
 
 def find_link(name: str) -> Function:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from pybugs.errors import Source, UsageError
 from pybugs.read.arrays import merge
@@ -18,8 +18,8 @@ __all__ = ["Template", "extract", "merge", "parse_model", "read", "read_values"]
 
 
 def _open(model: FilePath | Source, dialect: Dialect | None, pick: Sequence[int]) -> Document:
-    if dialect not in (None, "bugs", "jags"):
-        raise UsageError(f"there is no dialect {dialect!r}", advice="Choose bugs or jags.")
+    if dialect not in (None, *get_args(Dialect)):
+        raise UsageError(f"there is no dialect {dialect!r}", advice=f"Choose one of {', '.join(get_args(Dialect))}.")
     if not isinstance(model, str | os.PathLike | Source):
         raise UsageError(f"a model is the path of a file, not a {type(model).__name__}")
     return Document(model if isinstance(model, Source) else read_source(model), dialect, pick)
@@ -58,11 +58,14 @@ class Template:
         self.data = merge([document.data(), added])
         chains = reader.chains(inits) or map(document.values, document.inits_blocks())
         self.inits = tuple(map(reader.usable, chains))
+        self.forms = document.forms() | reader.forms
 
     def values_in(self, item: Any) -> Values:
         """The numeric values of one more data set."""
         reader = Reader(self.document.names)
-        return reader.usable(reader.values(item))
+        values = reader.usable(reader.values(item))
+        self.forms |= reader.forms
+        return values
 
     def completed(self, own: Values) -> Inputs:
         """A variable in `own` replaces the whole of a shared one of its name."""
@@ -70,7 +73,7 @@ class Template:
         document.check_prose(data)
         document.check_spelling(data)
         self.reader.check_observed(document.program, data)
-        return Inputs(document.program, self.reader.usable(data), self.inits)
+        return Inputs(document.program, self.reader.usable(data), self.inits, frozenset(self.forms))
 
 
 def read(
@@ -89,9 +92,4 @@ def read(
 
 def extract(path: FilePath, pick: Sequence[int] = ()) -> str:
     """The text of a plain .bug file that runs as this document does: the chosen blocks, without the prose."""
-    document = _open(path, None, pick)
-    document.check_prose(document.data())
-    parts = [("", document.model_block)]
-    parts += [("DATA\n", block) for block in document.data_blocks()]
-    parts += [("INITS\n", block) for block in document.inits_blocks()]
-    return "\n".join(f"{label}{document.text.plain[block.start : block.end].rstrip()}\n" for label, block in parts)
+    return _open(path, None, pick).plain_file()

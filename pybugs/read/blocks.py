@@ -16,7 +16,11 @@ COLUMN = rf"{NAME}[ \t]*+\[(?:[ \t]*+[0-9]++[ \t]*+,)*+[ \t]*+(?:,[0-9, \t]*+)?\
 HEADING_LINE = r"(?im)^[^\w\n]*+(?:data|inits?|initial values)(?:[^\w\n]|\d)*+$"
 
 # Patterns are compiled when a text first shows a need for them, which keeps the start of a plain run short.
-_CANDIDATE = re.compile(r"(?m)^[ \t]*+[\w.\"'`]|[\"'](?=\s*+(?:model|data|var))|[Ll](?:ist|IST)\s*+\(")
+_CANDIDATE = re.compile(
+    r"(?m)^[ \t]*+(?!(?:function|nimbleCode|BUGScode|quote)\b)[\w.\"'`]"
+    r"|[\"'](?=\s*+(?:model|data|var))|[Ll](?:ist|IST)\s*+\("
+    r"|(?P<wrapper>function|nimbleCode|BUGScode|quote)(?=\s*+\()"
+)
 _ASSIGNMENT = (
     r"""["'`]?+[\w.]++["'`]?+[ \t]*+(?:<-\s*+|=[ \t]*+)"""
     r"""(?:\s*+(?:c|structure|matrix|array|rep|as\.\w+|numeric|integer)\s*+\("""
@@ -24,10 +28,10 @@ _ASSIGNMENT = (
 )
 _PLAIN_MODEL = r"model\d*+\s*+;?\s*+\{"
 # These could be prose, so a statement must follow.
-_LOOSE_MODEL = (
-    r"(?:(?i:model)\d*+(?:[ \t]++[\w.]++)?\s*+;?\s*+[{<]"
-    r"|(?=[\w.]*?(?i:model))[\w.]++\s*+(?:<-|=)\s*+function\s*+\(\)\s*+\{)"
-    rf"(?=\s*+{NAME}\s*+[\[(~<=])"
+_LOOSE_MODEL = rf"(?i:model)\d*+(?:[ \t]++[\w.]++)?\s*+;?\s*+[{{<](?=\s*+{NAME}\s*+[\[(~<=])"
+# In a body of R code, the first of these shows whether it is a model.
+_DISTRIBUTION_OR_R = (
+    r"""(~\s*+(?:d[\w.]*+|[TI]|(?:car|spatial|mv|gen|pois)\.\w++)\s*+\()|["']|function\b|(?:Code|quote)\s*+\("""
 )
 _OLD_MODEL = r"model\s++[\w.]++\s*+;\s*+(?:const|var)\s"
 _JAGS_OPENING = (
@@ -43,7 +47,7 @@ _VISIBLE = re.compile(r"\S")
 class Block(NamedTuple):
     """`label` comes from the text between this block and the one before; `headed` if that is a line like DATA.
 
-    A model is `in_script` if it is a string or a function of an R script.
+    A model is `in_script` if it is a string or code of an R script. Code is only its braces, and has a `wrapper`.
     """
 
     form: Form
@@ -52,6 +56,7 @@ class Block(NamedTuple):
     label: Literal["data", "inits"] | None = None
     headed: bool = False
     in_script: bool = False
+    wrapper: Literal["function", "nimbleCode"] | None = None
 
     @property
     def span(self) -> tuple[int, int]:
@@ -105,8 +110,54 @@ def _model_at(text: Text, start: int) -> Block | None:
     if not end:
         return None
     around = code[max(0, start - 200) : start].rstrip()[-1:] + code[end : end + 200].lstrip()[:1]
-    is_function = "function" in code[start : start + 200].partition("{")[0]
-    return Block("model", start, end, in_script=around in ('""', "''") or is_function)
+    return Block("model", start, end, in_script=around in ('""', "''"))
+
+
+def _wrapped_at(code: str, keyword: re.Match[str]) -> Block | None:
+    """The braces of nimbleCode, or of an R function or quotation that holds a model."""
+    start, is_function = keyword.start(), keyword["wrapper"] == "function"
+    arguments = r"\([^(){}]{0,1000}+\)" if is_function else r"\(\s*+(?:code\s*+=)?"
+    header = _match(rf"\s*+{arguments}\s*+(?=\{{)", code, keyword.end())
+    if not header or (start and (code[start - 1].isalnum() or code[start - 1] in "._")):
+        return None
+    brace = header.end()
+    if keyword["wrapper"] in ("function", "quote"):
+        sign = re.compile(_DISTRIBUTION_OR_R).search(code, brace)
+        limit = sign.start() if sign else len(code)
+        end = _closing(code[brace : limit + 1], 0, "{}") + brace
+        closes_first = end <= limit and code[end - 1] == "}"
+        # A model may have no distribution at all, and only its name can tell that from other R code.
+        named = re.search(r"(?i:model)[\w.]*+\s*+(?:<-|=)\s*+\Z", code[max(0, start - 100) : start])
+        if not (named and is_function and "()" in header[0] if closes_first or not sign else sign[1]):
+            return None
+    wrapper: Literal["function", "nimbleCode"] = "function" if is_function else "nimbleCode"
+    return Block("model", brace, _closing(code, brace, "{}"), in_script=True, wrapper=wrapper)
+
+
+def _runjags_at(code: str, start: int, after_model: bool) -> Block | None:
+    """R's assignments in `data { }` or `inits { }`. A JAGS data block has no quoted names, and precedes a model."""
+    found = _match(r"""(data|inits)\s*+\{\s*+(?=(["'`]?)[\w.]++\2\s*+(?:<-|=))""", code, start)
+    if not found:
+        return None
+    end = _closing(code, start, "{}")
+    if found[1] == "data" and not found[2] and (not after_model or _match(r"\s*+(?i:model)", code, end)):
+        return None
+    label: Literal["data", "inits"] = "data" if found[1] == "data" else "inits"
+    return Block("dump", found.end(), end - (code[end - 1] == "}"), label, headed=True)
+
+
+def _table_at(text: Text, start: int) -> Block:
+    code = text.code
+    found = re.compile(r"(?:END|End|end)(?![\w.\[])(?<=\s...)").search(code, start)
+    end = found.end() if found else len(code)
+    if any(code.find(bracket, start, end) >= 0 for bracket in "({") and (
+        swallowed := re.compile(r"\b(?:(?i:model)\b|(?:list|function|nimbleCode)\s*+\()(?!\s*+\[)").search(
+            code, start, end
+        )
+    ):
+        cause = f"this table has no END, so it runs on into line {text.place(swallowed.start()).line}"
+        raise ReadError(cause, text.place(start), "Put END on a line of its own after the last row.")
+    return Block("table", start, end)
 
 
 def _opens_jags(code: str, start: int) -> bool:
@@ -123,8 +174,12 @@ def _dump_end(text: Text, start: int) -> int | None:
     return end and (code.find("\n", end) + 1 or len(code))
 
 
-def _block_at(text: Text, found: re.Match[str]) -> Block | None:
+def _block_at(text: Text, found: re.Match[str], after_model: bool) -> Block | None:
     code, start = text.code, found.end() - 1
+    if found["wrapper"]:
+        return _wrapped_at(code, found)
+    if code.startswith(("data", "inits"), start) and (values := _runjags_at(code, start, after_model)):
+        return values
     if found[0].endswith("("):
         start = found.start()
         if start and (code[start - 1].isalnum() or code[start - 1] in "._"):
@@ -141,8 +196,7 @@ def _block_at(text: Text, found: re.Match[str]) -> Block | None:
         return _list_at(code, start)
     follows = _match(r"""["'`]?[\w.]++["'`]?[ \t]*+([\[<=])""", code, start)
     if follows and follows[1] == "[" and _match(_TABLE, code, start):
-        end = re.compile(r"(?:END|End|end)(?![\w.\[])(?<=\s...)").search(code, start)
-        return Block("table", start, end.end() if end else len(code))
+        return _table_at(text, start)
     if follows and follows[1] != "[" and (dump_end := _dump_end(text, start)):
         return Block("dump", start, dump_end)
     return None
@@ -154,13 +208,13 @@ def _list_at(code: str, start: int) -> Block:
 
 def _labelled(text: Text, block: Block, gap_start: int) -> Block:
     """The last word that starts with "data" or "init" gives the label, unless it is an aside to a heading."""
-    if block.form == "model":
+    if block.form == "model" or block.label:
         return block
     lines = zip(*(view[gap_start : block.start].lower().split("\n") for view in (text.plain, text.code)), strict=True)
     word, headed, asides_only = "", False, False
     for line, code in lines:
         asides_only = asides_only and not code.strip()
-        if not (words := re.findall(r"(?<![^\W_])(?:data|init)", line)):
+        if not (words := re.findall(r"(?<![^\W_])(?:data|init|const(?=\w*+\s*+(?:<-|=)\s*+$))", line)):
             continue
         is_heading = line.strip() in ("data", "inits") or bool(re.match(HEADING_LINE, line))
         opens_line = line.lstrip(" \t#*=-").startswith(words[0])
@@ -168,7 +222,7 @@ def _labelled(text: Text, block: Block, gap_start: int) -> Block:
             # "Initial values for the second data set" is about starting values.
             word = words[0] if opens_line and not line.rstrip(" \t:").endswith(" inits") else words[-1]
             headed = asides_only = is_heading
-    return block._replace(label="data" if word == "data" else "inits", headed=headed) if word else block
+    return block._replace(label="inits" if word == "init" else "data", headed=headed) if word else block
 
 
 def _without_stray_dumps(text: Text, blocks: list[Block]) -> list[Block]:
@@ -176,7 +230,7 @@ def _without_stray_dumps(text: Text, blocks: list[Block]) -> list[Block]:
     kept: list[Block] = []
     for block in blocks:
         gap_start = kept[-1].end if kept else 0
-        if block.form == "dump":
+        if block.form == "dump" and not block.label:
             gaps = (view[max(gap_start, block.start - 10_000) : block.start] for view in (text.code, text.plain))
             last_lines = (gap.rstrip().rpartition("\n")[2] for gap in gaps)
             adjoins = kept and not kept[-1].in_script and not _VISIBLE.search(text.code, gap_start, block.start)
@@ -188,16 +242,17 @@ def _without_stray_dumps(text: Text, blocks: list[Block]) -> list[Block]:
 
 def find_blocks(text: Text) -> list[Block]:
     blocks: list[Block] = []
-    position = 0
+    position, after_model = 0, False
     while found := _CANDIDATE.search(text.code, position):
-        block = _block_at(text, found)
+        block = _block_at(text, found, after_model)
         position = block.end if block else found.end()
         if block:
             blocks.append(block)
+            after_model |= block.form == "model"
             if len(blocks) > MAX_BLOCKS:
                 cause = f"this file has more than {MAX_BLOCKS:,} blocks, which is the limit"
                 raise ReadError(cause, text.place(block.start), "Join them into fewer lists or tables.")
-    if any(block.form == "model" for block in blocks):
+    if after_model:
         blocks = _without_stray_dumps(text, blocks)
     gap_starts = [0, *(block.end for block in blocks)]
     return [_labelled(text, block, gap_start) for block, gap_start in zip(blocks, gap_starts, strict=False)]

@@ -14,7 +14,7 @@ from pybugs.read.arrays import ConflictError, merge
 from pybugs.read.blocks import Block, find_blocks
 from pybugs.read.model import levels, parse_program
 from pybugs.read.prose import check_prose
-from pybugs.read.syntax import Dialect, Logical, Loop, Name, Program, Stochastic, Values
+from pybugs.read.syntax import Dialect, Logical, Loop, Name, Program, Stochastic, Values, lifted_name
 from pybugs.read.text import Text
 from pybugs.read.values import parse_values
 
@@ -33,12 +33,16 @@ class Document:
                 raise UsageError(f"{source.name} has no block {number} to pick", advice=self._listing() or None)
         self._picked = {self.blocks[number - 1] for number in pick}
         self.model_block = self._choose_model()
-        self.program: Program = parse_program(self.text, self.model_block.span, dialect)
+        self.program: Program = parse_program(self.text, self.model_block, dialect)
         nodes = [node for level in levels(self.program) for node in level]
         self.names = {node.name for node in nodes if isinstance(node, Name)}
         self._stochastic = {node.target.name for node in nodes if isinstance(node, Stochastic)}
+        self._stochastic |= {lifted_name(node) for node in nodes if isinstance(node, Stochastic) and node.link}
+        self.names |= self._stochastic
         defined = {node.target.name for node in nodes if isinstance(node, Stochastic | Logical)}
-        self._constants = self.names - defined - {node.counter for node in nodes if isinstance(node, Loop)}
+        self._constants = (
+            self.names - defined - self._stochastic - {node.counter for node in nodes if isinstance(node, Loop)}
+        )
 
     def check_prose(self, given: Values) -> None:
         """Refuse a mistyped block, or a value that the model needs and only the prose gives."""
@@ -82,7 +86,11 @@ class Document:
     def _listing(self) -> str:
         lines = []
         for number, block in enumerate(self.blocks[:100], 1):
-            opening = " ".join(self.text.code[block.start : min(block.end, block.start + 200)].split())[:60]
+            # R code is known by its name, which stands before its braces.
+            start = (
+                max(self.text.code.rfind("\n", 0, block.start), block.start - 50, 0) if block.wrapper else block.start
+            )
+            opening = " ".join(self.text.code[start : min(block.end, block.start + 200)].split())[:60]
             role = "model" if block.form == "model" else block.label or "values"
             lines.append(f"  {number}: {role} at line {self.text.place(block.start).line}: {opening}")
         return "\n".join(["Its blocks are:", *lines]) if lines else ""
@@ -94,6 +102,9 @@ class Document:
             except ReadError as error:
                 if not self.model_block.in_script:
                     raise
+                if block.label == "inits":
+                    warn("these starting values are R code, which is not run", self.text.place(block.start))
+                    return self._values.setdefault(block, {})
                 advice = "R code is not run. Save the data with dump() or dput(), and give that file with --data."
                 raise ReadError(error.cause, error.place, advice) from None
         return self._values[block]
@@ -154,6 +165,30 @@ class Document:
             cause = f"these starting values are not used: the model gives {self._strangers(block)[0]} no distribution"
             warn(cause, self.text.place(block.start))
         return fitting
+
+    def forms(self) -> set[str]:
+        """Those of the document's own data. A list in an R script is as much JAGS's as BUGS's."""
+        forms: set[str] = {"odc"} if self.text.source.name.lower().endswith(".odc") else set()
+        forms.update(block.form for block in self.data_blocks())
+        return forms - {"list"} if self.model_block.in_script else forms
+
+    def plain_file(self) -> str:
+        """The chosen blocks without the prose, or without the code of an R script."""
+        model = self.model_block
+        if model.in_script:
+            self.drop_r_code()
+            if any(not self.values(block) for block in self.data_blocks()):
+                cause = "the script's data are R code, which is not run, so they are left out"
+                warn(cause, advice="Save them with dump() or dput(), and give that file with --data.")
+        else:
+            self.check_prose(self.data())
+        frames = {"function": "model {}", "nimbleCode": "nimbleCode({})", None: "{}"}
+        parts = [(frames[model.wrapper], model)]
+        parts += [("DATA\n{}", block) for block in self.data_blocks() if self.values(block)]
+        parts += [("INITS\n{}", block) for block in self.inits_blocks()]
+        return "\n".join(
+            frame.format(self.text.plain[block.start : block.end].rstrip()) + "\n" for frame, block in parts
+        )
 
 
 def values_in_text(source: Source, role: Role) -> Values:

@@ -5,9 +5,8 @@ from pybugs.read.parsing import Snag, Word
 
 _OPERAND_ENDS = {"NAME", "NUMBER", "_RPAR", "_RSQB", "STRING"}
 _STATEMENT_FORMS = "A statement is x ~ dnorm(mu, tau), or x <- expression, or for (i in 1:n) { ... }."
-LONGEST_CONDITION = 30  # words
 _FOREIGN_WORDS = {
-    "if": "BUGS has no 'if'. Use ifelse(condition, a, b), step() or equals() in an expression.",
+    "if": "An expression has no 'if': use ifelse(condition, a, b). Between statements, write if (flag) { ... }.",
     "while": "BUGS has no 'while'. Its only loop is for (i in 1:n) { ... }.",
     "for": "A loop is written for (i in 1:n) { ... }, with 'for' in lower case.",
     "list": "If the data start here, the model before them lacks a closing '}'.",
@@ -20,6 +19,10 @@ def _stray(word: Word) -> ReadError:
     advice = "Retype it, or put '#' before it if it is part of a comment."
     if word.text.code.startswith("/*", word.offset):
         return ReadError("this comment is never closed", word.place, "End it with */.")
+    if word.value in "\"'":
+        advice = "A model holds numbers only. Code a choice as a number in the data, as in if (version == 2)."
+    if word.value == "$":
+        advice = "A model cannot reach into an R list. Give the value a name of its own in the data."
     if word.value in "²³¹":
         advice = "Write a power as x^2 or pow(x, 2)."
     return ReadError(f"{word} has no meaning here", word.place, advice)
@@ -54,8 +57,8 @@ def _inside_brackets(snag: Snag) -> ReadError | None:
         forms = f"{owner.value}(lower, ), {owner.value}(, upper) or {owner.value}(lower, upper)"
         return ReadError(f"{owner.value}( , ) takes two bounds and one comma", word.place, f"Write {forms}.")
     if word.type == "_EQUALS":
-        advice = "Arguments go by position, without names. To compare two values, write == or equals(a, b)."
-        return ReadError("'=' cannot stand inside brackets", word.place, advice)
+        advice = "To compare two values, write == or equals(a, b). A named argument is written dnorm(0, sd = 10)."
+        return ReadError("'=' cannot stand here", word.place, advice)
     if last.type not in _OPERAND_ENDS:
         return None
     if _on_new_line(snag) or word.type in ("_TILDE", "_SEMICOLON", "BOUND", "_LBRACE"):
@@ -75,9 +78,6 @@ def _incomplete_statement(snag: Snag) -> ReadError:
     last = snag.before[-1]
     if last.value.lower() in _FOREIGN_WORDS:
         return ReadError(f"{last} cannot stand here", last.place, _FOREIGN_WORDS[last.value.lower()])
-    if word.type == "_TILDE":
-        advice = "Give the transformed value a name: z <- log(y), then z ~ dnorm(mu, tau)."
-        return ReadError("only a node, not a function of one, can stand on the left of '~'", word.place, advice)
     advice = f"{_STATEMENT_FORMS} A product needs its '*', and a comment its '#'."
     return ReadError(
         f"expected '~' or '<-' after {last}, but found {word}", (last if _on_new_line(snag) else word).place, advice
@@ -89,6 +89,13 @@ def explain_model(snag: Snag) -> ReadError:
     if word.type == "UNKNOWN" or not snag.before:
         return _stray(word)
     last = snag.before[-1]
+    if word.type == "IF" or last.value == "if":
+        return ReadError("'if' cannot stand here", (word if word.type == "IF" else last).place, _FOREIGN_WORDS["if"])
+    if word.type == "_ELSE":
+        return ReadError("this 'else' follows no 'if'", word.place, "Write if (flag) { ... } else { ... }.")
+    if any(seen.value in ("nimbleFunction", "function") for seen in snag.before):
+        advice = "pybugs does not run R. Write the function in Python, as docs/extending.md shows."
+        return ReadError("a function cannot be defined inside a model", word.place, advice)
     if word.text.code.startswith("/*", last.offset) or word.text.code.startswith("/*", word.offset):
         return _stray(last if last.value == "/" else word)
     if not snag.open_brackets:
@@ -100,8 +107,6 @@ def explain_model(snag: Snag) -> ReadError:
             return ReadError(f"{word} cannot follow {last} here", word.place, advice)
     if word.type == "_LSQB" and last.type == "_RSQB":
         return ReadError("subscripts share one pair of brackets", word.place, "Write x[i, j] in place of x[i][j].")
-    if word.type == "_LSQB" and last.type == "_RPAR":
-        return ReadError("only a name can take subscripts", word.place, "Give the value in brackets a name first.")
     if snag.open_brackets and snag.open_brackets[-1].bracket in "([" and (error := _inside_brackets(snag)):
         return error
     if word.type == "BOUND":
@@ -115,10 +120,6 @@ def explain_model(snag: Snag) -> ReadError:
         return ReadError(f"a value is missing after {last}", culprit.place, "Add it, or remove what is left over.")
     if "_ARROW" in expected and "FOR" not in expected:
         return _incomplete_statement(snag)
-    if expected == {"_LBRACE"}:
-        return ReadError("the body of a loop needs braces", word.place, "Write for (i in 1:n) { ... }.")
-    if condition := next((seen for seen in snag.before[::-1][:LONGEST_CONDITION] if seen.value == "if"), None):
-        return ReadError("'if' cannot stand here", condition.place, _FOREIGN_WORDS["if"])
     if word.type in ("LESS", "GREATER", "COMPARE") and last.type in _OPERAND_ENDS:
         return ReadError(f"{word} cannot stand here", word.place, "Join two comparisons with &&: a < x && x < b.")
     if word.type in ("_ARROW", "_TILDE", "_EQUALS") and "FOR" in expected:
@@ -145,6 +146,11 @@ def _in_table(snag: Snag) -> ReadError:
     cell = word.text.code[word.offset : word.offset + 40].split()
     if not cell or word.type == "END":
         return ReadError("this table has no rows", snag.before[0].place, "Put the numbers under the headings.")
+    line = word.text.code[word.offset : word.offset + 200].partition("\n")[0]
+    after_gap = word.text.code.count("\n", snag.before[-1].offset + len(snag.before[-1].value), word.offset) > 1
+    if snag.before[-1].type == "ROWS" and (word.type == "HEADING" or (after_gap and not any(map(str.isdigit, line)))):
+        cause = f"this table has no END, so it runs on into line {word.place.line}"
+        return ReadError(cause, snag.before[0].place, "Put END on a line of its own after the last row.")
     return ReadError(
         f"'{cell[0]}' in this table is not a number",
         word.place,

@@ -3,14 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.errors import Place
 
-Dialect = Literal["bugs", "jags"]
+if TYPE_CHECKING:
+    from pybugs.read.blocks import Block
+    from pybugs.read.colons import LooseColon
+    from pybugs.read.text import Text
+
+Dialect = Literal["bugs", "jags", "jags3", "nimble"]
+"""jags3 has JAGS's meanings and BUGS's colon."""
+
+PART, BLANK = "[", "[]"
+"""`(a %*% b)[i, ]` is a call of PART on the value, `i`, and a call of BLANK."""
+
+POSITIVE = "(positive)"
+"""A function that no model can spell, which gives its argument and rules out a negative one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +51,15 @@ class Range:
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A function, or an operator under its own spelling: `^ %*% %% %/% < <= > >= == != && || !`, and `neg`."""
+    """A function, or an operator under its own spelling: `^ %*% %% %/% < <= > >= == != && || !`, and `neg`.
+
+    If any argument has a name, `names` has one for each, which is empty for those that go by position.
+    """
 
     place: Place
     function: str
     arguments: tuple[Expression, ...]
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,16 +80,23 @@ class Bounds:
     kind: Literal["I", "C", "T"]
     lower: Expression | None
     upper: Expression | None
+    around: bool = False  # written around the distribution, as in NIMBLE
 
 
 @dataclass(frozen=True, slots=True)
 class Stochastic:
-    """`target ~ distribution(...) bounds`."""
+    """`target ~ distribution(...) bounds`, or NIMBLE's `link(target) ~ ...`."""
 
     place: Place
     target: Name
     distribution: Call
     bounds: Bounds | None = None
+    link: str | None = None
+
+
+def lifted_name(statement: Stochastic) -> str:
+    """NIMBLE's name for the node that `logit(p) ~ ...` gives a distribution to."""
+    return f"{statement.link}_{statement.target.name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +120,25 @@ class Loop:
     body: tuple[Statement, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Conditional(Loop):
+    """`if (over) body[:split] else body[split:]`. Until the data choose, it passes for a loop around both branches."""
+
+    split: int
+
+
 Statement = Stochastic | Logical | Loop
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    """How a model was written, where its tree does not show it. `settled` says that its dialect is not in doubt."""
+
+    text: Text
+    block: Block
+    settled: bool
+    colons: tuple[LooseColon, ...]
+    equals_sign: Place | None  # the first `=` that stands for `<-`
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +150,8 @@ class Program:
     dialect: Dialect = "bugs"
     declarations: tuple[Name, ...] = ()
     data_statements: tuple[Statement, ...] = ()
+    translated: bool = False  # NIMBLE's additions have been turned into plain BUGS
+    notation: Notation | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -124,8 +167,12 @@ Values = dict[str, Datum]
 
 @dataclass(frozen=True)
 class Inputs:
-    """All that a run reads: the model, its merged data, and the starting values of the first chains."""
+    """All that a run reads: the model, its merged data, and the starting values of the first chains.
+
+    `forms` are those of the texts that gave the data: "list", "table", "dump" or "odc".
+    """
 
     program: Program
     data: Values = field(default_factory=dict)
     inits: tuple[Values, ...] = ()
+    forms: frozenset[str] = frozenset()
