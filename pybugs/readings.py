@@ -105,6 +105,14 @@ def _dialects(first: Dialect, evidence: Evidence) -> tuple[Dialect, ...]:
     return (first, *_FALLBACKS[first], *(["nimble"] * (evidence.nimble and first != "nimble")))  # type: ignore[arg-type]
 
 
+def is_in_doubt(inputs: Inputs) -> bool:
+    """Whether the text may have more than one reading, as far as can be told without building it."""
+    program = inputs.program
+    if not program.notation or program.notation.settled:
+        return False
+    return bool(forks_in(program, _dialects("bugs", weigh(inputs))))
+
+
 def worked_out(inputs: Inputs, build: Builder) -> Built:
     """The model under the one reading that is valid, or else under the one that the evidence points to."""
     program = inputs.program

@@ -119,7 +119,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="starting values of a chain, or several; may be repeated",
     )
-    add("--dialect", choices=("bugs", "jags"), help="the reading to take where the two conflict")
+    add("--dialect", choices=("bugs", "jags", "jags3", "nimble"), help="the reading to take where they conflict")
     add("--full-conditionals", action="store_true", help="read the statements of a cycle as full conditionals")
     add_pick(group)
     purpose = "update a variable by slice, metropolis or nuts; may be repeated"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -132,8 +133,8 @@ class _Builder:
         return Loop(keyword.place, counter.value, over, _flat(body))
 
     def conditional(self, parts: list[Any]) -> Conditional:
-        keyword, condition, then, otherwise = parts
-        return Conditional(keyword.place, "", condition, _flat(then, otherwise), len(_flat(then)))
+        keyword, condition, then, *otherwise = parts
+        return Conditional(keyword.place, "", condition, _flat(then, *otherwise), len(_flat(then)))
 
     def range(self, parts: list[Any]) -> Range:
         return Range(parts[0].place, *parts)
@@ -277,7 +278,12 @@ def parse_program(text: Text, block: Block, dialect: Dialect | None) -> Program:
         )
     if dialect or block.wrapper == "nimbleCode":
         return _parsed(text, block, dialect or "nimble", settled=True)
-    return _parsed(text, block, "jags" if opens_as_jags(text, block) else "bugs", settled=False)
+    try:
+        return _parsed(text, block, "jags" if opens_as_jags(text, block) else "bugs", settled=False)
+    except ReadError:
+        with suppress(ReadError):  # 1:3 + 4:6 has no reading in BUGS
+            return _parsed(text, block, "jags", settled=False)
+        raise
 
 
 def read_as(program: Program, dialect: Dialect) -> Program:

@@ -210,7 +210,7 @@ def test_a_data_block_draws_from_its_seed():
         ("x <- sum((1:1e4) %*% t(1:1e4))", {}, "limit"),
         ("x ~ dpoisson(1)", {}, r"Did you mean dpois\?"),
         ("x ~ dcauchy(0, 1)", {}, r"Write dt\("),
-        ("x <- lgamma(3)", {}, "Write loggam"),
+        ("x <- ln(3)", {}, "Write log"),
         ("x <- 2 * pi", {}, "no built-in pi"),
         ("x[1e12] <- 0", {}, "limit"),
         ("x[1e300] <- 0", {}, "limit"),

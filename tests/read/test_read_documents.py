@@ -110,7 +110,7 @@ def test_two_models_and_conflicting_data_are_listed_and_picked():
         MODEL + "list(n = 2) y = c(1, 2))",
         MODEL + "y[]\n1\n2\nINITS\nlist(mu = 1)",
         MODEL + "tau ~ dgamma(1, 1)\n" + LIST,
-        MODEL + "data { n <- 2 }",
+        MODEL + "data { for (i in 1:2) { x[i] <- 2 } }",
         "var y[n;\n" + MODEL,
         "var y[n];\nsome words\n" + MODEL,
         "data { n <- }\n" + MODEL,
