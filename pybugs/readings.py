@@ -159,7 +159,8 @@ def with_other_reading(error: ModelError, inputs: Inputs, build: Builder) -> Mod
     for dialect in _distinct(dialects, forks)[1:]:
         if (built := _attempt(build, program, dialect).built) and _can_start(built, inputs):
             meaning = _between(forks, [program.dialect, dialect])[0].meanings[dialect]
-            hint = f"The model runs when read as {NAMES[dialect]}, where {meaning}: use {_options([dialect])}."
+            alike = [each for each in NAMES if each in dialects and not _between(forks, [each, dialect])]
+            hint = f"The model runs when read as {NAMES[alike[0]]}, where {meaning}: use {_options(alike)}."
             error.advice = "\n".join(filter(None, [error.advice, hint]))
             error.args = (error.cause, error.place, error.advice)
             break
