@@ -85,7 +85,7 @@ def test_the_colon_is_judged_apart_from_the_meanings():
 def test_data_that_no_state_can_explain_rule_a_reading_out():
     body = "g ~ dbin(0.5, 40); h <- 40 - g; y ~ dhyper(g, h, 10, 1)"
     assert loaded(body, after="list(y = 7)")[0].inputs.program.dialect == "jags"
-    with pytest.raises(ModelError, match="runs when read as JAGS.*--dialect jags"):
+    with pytest.raises(ModelError, match=r"runs when read as JAGS.*--dialect jags"):
         loaded(body, {"y": 7}, dialect="bugs")[0].check()
 
 
