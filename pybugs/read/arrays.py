@@ -171,6 +171,8 @@ def _join_columns(name: str, group: dict[tuple[int | None, ...], Datum]) -> Datu
     first = next((column for column in group.values() if isinstance(column, Unusable)), next(iter(group.values())))
     if (None,) in group or isinstance(first, Unusable):
         return first
+    if any(column.values.shape != first.values.shape[:1] or not column.values.ndim for column in group.values()):
+        raise ReadError(f"the columns of {name} are not vectors of one length", first.place)
     shape = [max(slot or len(first.values) for slot in axis) for axis in zip(*group, strict=True)]
     check_size(shape, name, first.place)
     values = np.full(shape, np.nan)

@@ -16,6 +16,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]+)?")
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}"  # 1.250 may be 1250
 _DECIMAL = re.compile(rf"(?m)^(?!{_EITHER % '.,'}$)[-+]?[0-9]*+([.,])[0-9]++(?:[eE][-+]?[0-9]+)?$")
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:[%s '][0-9]{3})++(?:[%s][0-9]*+)?"
+_SPACED = re.compile(_GROUPED % ("", ".,"))
 _OTHER = {".": ",", ",": "."}
 
 
@@ -62,19 +63,20 @@ def first_in_doubt(cells: Sequence[str], table_marks: Callable[[], set[str]], de
     suspects = [number for number, cell in enumerate(cells) if either.fullmatch(cell)]
     if not suspects:
         return None
-    own = decimal_marks(cells)
-    marks = own or table_marks()
+    marks = decimal_marks(cells) or table_marks()
     # No program that writes 600 as it is adds zeros to 1.2.
     padded = any(map(str.isdecimal, cells)) and any(cells[number].endswith("0") for number in suspects)
-    points_may_group = delimiter != "," and ("," in marks or (not own and padded) or (not marks and delimiter == ";"))
+    points_may_group = delimiter != "," and ("," in marks if marks else padded or delimiter == ";")
     doubts = {".": points_may_group, ",": marks != {","}}
     return next((number for number in suspects if doubts[cells[number][-4]]), None)
 
 
-def respelled(cells: Sequence[str], mark: str | None) -> list[str]:
-    """As Python writes numbers. With no `mark`, both marks are decimal ones."""
+def respelled(cells: Sequence[str], mark: str | None, delimited: bool) -> list[str]:
+    """As Python writes numbers. With no `mark`, both marks are decimal ones, and only a delimiter frees the space."""
     cells = [CELL_WORDS.get(cell.lower(), cell) for cell in cells]
     if mark is None:
+        if delimited and re.search("[ ']", "".join(cells)):
+            cells = [re.sub("[ ']", "", cell) if _SPACED.fullmatch(cell) else cell for cell in cells]
         return [cell.replace(",", ".") for cell in cells]
     other = _OTHER[mark]
     grouped, separators = re.compile(_GROUPED % (other, mark)), str.maketrans("", "", f"{other} '")

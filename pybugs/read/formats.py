@@ -7,7 +7,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -86,14 +86,17 @@ def _read_excel(content: bytes, file: DataFile, names: Set[str] | None) -> Value
             named = any(isinstance(cell, str) and name_in(make_plain(cell).strip(), names) for cell in cells)
             numeric = any(cell is not None and is_value(str(cell)) for cell in cells)
             sheets.append((numeric + (numeric and named), Source(f"{name}[{sheet.title}]", text.getvalue())))
-    best = max((merit for merit, _ in sheets), default=0)
-    tables = [source for merit, source in sheets if merit == best][: None if best == 2 else 1]
-    if len(tables) > 1 and any(not isinstance(row, str) for row in (*file.skip_rows, *file.keep_rows)):
-        advice = "Give rows by their labels, or save each sheet as a file of its own."
-        raise ReadError(
-            f"{name} has {len(tables)} tables, so the number of a row does not say which is meant", None, advice
-        )
-    return merge(Table(source, names, file, "\t").values() for source in tables)
+    used = [source for merit, source in sheets if merit == 2]
+    if len(used) > 1 and any(not isinstance(row, str) for row in (*file.skip_rows, *file.keep_rows)):
+        cause = f"{name} has {len(used)} tables, so the number of a row does not say which is meant"
+        raise ReadError(cause, advice="Give rows by their labels, or save each sheet as a file of its own.")
+    used = used or [source for _, source in sorted(sheets, key=lambda sheet: -sheet[0])[:1]]
+    values = merge(Table(source, names, file, "\t").values() for source in used)
+    for source in (source for merit, source in sheets if merit and source not in used):
+        with suppress(ReadError):  # its names are only for the messages about unused and misspelt data
+            others = Table(source, None, DataFile(name), "\t").values()
+            values = {key: datum for key, datum in others.items() if key not in (names or ())} | values
+    return values
 
 
 def _check_calculated(rows: list[tuple[Any, ...]], formulas: Any, name: str) -> None:

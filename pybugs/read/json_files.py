@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from pybugs.errors import Place, ReadError, Source
-from pybugs.read.arrays import Group, Unusable, check_size, from_columns
+from pybugs.read.arrays import Group, Unusable, check_size, from_columns, merge
 from pybugs.read.cells import CELL_WORDS
 from pybugs.read.headings import name_in
 from pybugs.read.objects import to_datum
@@ -77,10 +77,11 @@ class _Json:
         labels = _in_order(list(next(iter(columns.values()), ())))
         if odd := [name for name, column in columns.items() if column.keys() != set(labels)]:
             raise ReadError(f"{odd[0]} and {next(iter(columns))} have different rows", self.start, _SHAPE)
-        table = from_columns((name, self._datum(name, [x[label] for label in labels])) for name, x in columns.items())
-        if any("[" in name for name in content.keys() - columns.keys()):
-            return from_columns((name, self._datum(name, value)) for name, value in content.items())
-        return {name: self._datum(name, value) for name, value in content.items() if name not in columns} | table
+        content = content | {name: [column[label] for label in labels] for name, column in columns.items()}
+        values = {name: self._datum(name, value) for name, value in content.items()}
+        parts = [name for name in values if "[" in name and name_in(name, self.names)]
+        joined = from_columns([(name, values.pop(name)) for name in parts])
+        return merge([values, joined])
 
     def values(self, content: Any, chains: bool) -> Values:
         if _all_are(dict, content):

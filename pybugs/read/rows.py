@@ -52,7 +52,7 @@ class Body:
         line, _, delimiter = self.header
         lines = [*["\n"] * (line - 1), *self.lines[max(line - 1, 0) :]]  # a title may hold a stray quotation mark
         if self.width == 1 and line and delimiter == ";":  # one heading shows no delimiter, but named rows do
-            named = re.match(r'"[^"]*"([,\t ])\S|\S+(\t)\S|[01]( ) *(?![0-9]{3}\b)\S', "".join(lines[line : line + 1]))
+            named = re.match(r'"[^"]*"([,\t ])\S|\S+(\t)\S|[01]( ) *\S', "".join(lines[line : line + 1]))
             delimiter = "".join(named.groups("")).replace(" ", ALIGNED) if named else delimiter
         if delimiter == ALIGNED and line:  # pandas parts cells by one space, so that two are a missing value
             headings, *rows = (row for row in split_rows(self.source, lines, " ", strict=False) if row[1])
@@ -80,7 +80,7 @@ class Body:
         numbered = all(map(str.isdecimal, names)) and (
             self.header.delimiter == "\t"
             or self.lines[self.header.line - 1].startswith(" ")
-            or names == sorted(names, key=float)
+            or (names == sorted(names, key=float) if self.width > 1 else counts_up(names))
         )
         plain = self.header.delimiter != "," and (numbered or _are_words(names))
         if len(set(names)) < len(names) or not (quoted or plain) or not any(cells[-1].strip() for _, cells in rows):

@@ -16,7 +16,7 @@ from pybugs.read.arrays import Array, Unusable, check_size, from_columns, measur
 from pybugs.read.files import DataFile
 from pybugs.read.headings import ALIGNED, DELIMITERS, Row, find_header, name_in
 from pybugs.read.rows import Body
-from pybugs.read.summaries import doubtful_rows, ends_in_total
+from pybugs.read.summaries import doubtful_rows, ends_in_summary
 from pybugs.read.syntax import Datum, Values
 from pybugs.read.text import Text
 
@@ -38,14 +38,14 @@ class Table:
         """The columns at NumPy's speed, if they hold only numbers and leave nothing in doubt."""
         line, headings, delimiter = self.header
         body = "".join(self.lines[line:]).replace("NA", "nan")
-        may_be_headings = not line and re.match(r"0\s*[,;|\s]\s*1\b", body)
-        plain_points = delimiter == "," or "." not in body or re.search(r"\b0\.[0-9]++\s|\.[0-9]{4}", body)
+        may_be_headings = not line and re.match(r"0\s*+[,;|]?\s*+1\b", body)
+        plain_points = delimiter == "," or "." not in body or re.search(r"\.(?![0-9]{3}\b)[0-9]|\b0\.", body)
         has_options = self.file.skip_rows or self.file.keep_rows or self.file.decimal == ","
-        if len(headings) > 1 and body.strip() and plain_points and not has_options and not may_be_headings:
+        if body.strip() and plain_points and not has_options and not may_be_headings:
             with suppress(ValueError):
-                character = None if delimiter == ALIGNED else delimiter
-                numbers = np.loadtxt(body.split("\n"), delimiter=character, comments=None, ndmin=2)
-                if numbers.shape[1] == len(headings) and not ends_in_total(numbers[:, self.used]):
+                rows, character = body.rstrip("\n").split("\n"), None if delimiter == ALIGNED else delimiter
+                numbers = np.loadtxt(rows, delimiter=character, comments=None, ndmin=2)
+                if numbers.shape == (len(rows), len(headings)) and not ends_in_summary(numbers[:, self.used]):
                     return numbers.T.copy()
         return None
 
@@ -82,7 +82,7 @@ class Table:
                 f"Say which is the decimal mark: add {file.option('decimal', '.')},\nor {file.option('decimal', ',')}."
             )
             return fault(doubted, "may have a decimal mark or a thousands separator", advice)
-        cells = spelling.respelled(cells, mark)
+        cells = spelling.respelled(cells, mark, delimiter != ALIGNED)
         if (values := spelling.floats(cells)) is not None:
             return measured(values, self._place(index))
         number = next(number for number, cell in enumerate(cells) if spelling.floats([cell]) is None)
@@ -94,10 +94,9 @@ class Table:
     def _columns(self) -> dict[int, Datum]:
         body, rows = self.body, self.body.rows
         columns = {index: self._column(index, rows) for index, heading in enumerate(self.headings) if heading}
-        if numeric := [index for index in self.used if not isinstance(columns[index], Unusable)]:
-            others = sorted(set(range(body.width)).difference(numeric))
-            labels = [[cells[index].strip() for _, cells in rows] for index in others]
-            doubted = doubtful_rows(labels, np.column_stack([columns[index].values for index in numeric]))
+        if numeric := {k: columns[k].values for k in self.used if not isinstance(columns[k], Unusable)}:
+            others = {k: [cells[k].strip() for _, cells in rows] for k in range(body.width) if k not in numeric}
+            doubted = doubtful_rows(numeric, others)
             body.refuse([rows[number] for number in doubted], "this row looks like a total, a summary or a note")
         if not self.header.line and spelling.counts_up(rows[0][1]) and rows[0][1][0] == "0":
             body.refuse([row for row in rows[:1] if row[0] == 1], "this row may be the headings that pandas writes")
@@ -105,9 +104,9 @@ class Table:
 
     def _arrays(self, columns: dict[int, Datum]) -> Values:
         """Only the headings that the model uses have to make sense."""
-        used = from_columns((self.headings[index], columns[index]) for index in self.used)
-        others = sorted(columns.keys() - self.used)
-        return {self.headings[index]: columns[index] for index in others} | used
+        with suppress(ReadError):
+            return from_columns((self.headings[index], column) for index, column in columns.items())
+        return from_columns((self.headings[index], columns[index]) for index in self.used)
 
     def values(self) -> Values:
         if (numbers := self._plain_numbers()) is None:

@@ -25,7 +25,10 @@ _OTHER_PROGRAMS = (".xls", ".ods", ".sav", ".dta", ".sas7bdat", ".parquet", ".fe
 
 
 def names_of(program: Program) -> set[str]:
-    return {node.name for level in levels(program) for node in level if isinstance(node, Name)}
+    """The model's variables, without the counters of its loops."""
+    nodes = [node for level in levels(program) for node in level]
+    counters = {node.counter for node in nodes if isinstance(node, Loop)}
+    return {node.name for node in nodes if isinstance(node, Name) and (node.subscripts or node.name not in counters)}
 
 
 def _for_role(objects: Values, role: Role) -> Values:
@@ -44,9 +47,9 @@ def _chains_in(objects: Values) -> list[Values]:
     return [ungrouped(x.members) for x in groups] if groups and len(groups) == len(members) else [ungrouped(objects)]
 
 
-def _targets(statements: tuple[Statement, ...], kind: type[Stochastic | Logical]) -> set[str]:
-    inner = (_targets(each.body, kind) for each in statements if isinstance(each, Loop))
-    return {each.target.name for each in statements if isinstance(each, kind)}.union(*inner)
+def _targets(statements: tuple[Statement, ...], *kinds: type[Stochastic | Logical]) -> set[str]:
+    inner = (_targets(each.body, *kinds) for each in statements if isinstance(each, Loop))
+    return {each.target.name for each in statements if isinstance(each, kinds)}.union(*inner)
 
 
 class Reader:
@@ -58,7 +61,7 @@ class Reader:
     def __init__(self, names: Set[str] | None = None) -> None:
         self.names = names
         self.forms: set[str] = set()
-        self._idle: list[tuple[str, list[str]]] = []
+        self._given: list[tuple[str, list[str]]] = []
 
     def values(self, item: Any, role: Role = "data") -> Values:
         """All that the item holds, with any columns of text, which `usable` removes."""
@@ -68,9 +71,7 @@ class Reader:
             values, *others = self._file(DataFile.of(item), role)
             if others:
                 raise ReadError(f"{os.fspath(item)} holds starting values for {len(others) + 1} chains, not for one")
-            if role == "data" and self.names is not None and self.names.isdisjoint(values):
-                self._idle.append((os.fspath(item), list(values)))
-            return values
+            return self._noted(os.fspath(item), values, role)
         if isinstance(item, Source):
             return self._sets(self._text(item, DataFile(item.name), role), DataFile(item.name), role)[0]
         if isinstance(item, Mapping):
@@ -78,7 +79,7 @@ class Reader:
         if isinstance(item, list | tuple):
             return self._merged([self.values(part, role) for part in item])
         if hasattr(item, "columns") and hasattr(item, "items"):
-            return from_frame(item)
+            return self._noted("the DataFrame", from_frame(item), role)
         advice = "Give a path, a mapping from names to arrays, a DataFrame, or a list of them."
         raise UsageError(f"{role} cannot be read from a {type(item).__name__}", advice=advice)
 
@@ -90,6 +91,10 @@ class Reader:
             is_path = isinstance(item, str | os.PathLike)
             chains += self._file(DataFile.of(item), "inits") if is_path else [self.values(item, "inits")]
         return chains
+
+    def _noted(self, source: str, values: Values, role: Role) -> Values:
+        self._given += [(source, list(values))] if role == "data" else []
+        return values
 
     def _merged(self, sets: list[Values]) -> Values:
         """Two tables may each have their own `id`, if the model has no use for it."""
@@ -108,16 +113,17 @@ class Reader:
 
     def check_observed(self, program: Program, data: Values) -> None:
         """Refuse a data file that gave the model nothing, if the run would then print the prior."""
-        if not self._idle:
-            return
         nodes = _targets(program.statements, Stochastic)
-        computed = _targets(program.statements + program.data_statements, Logical)
-        if nodes.isdisjoint({*data, *computed, *_targets(program.data_statements, Stochastic)}):
-            file, names = self._idle[0]
-            held = f"has {', '.join(repr(name[:40]) for name in names[:8])}" if names else "holds no values"
-            advice = f"The file {held}. The nodes that can be observed are {', '.join(sorted(nodes)[:20]) or 'none'}.\n"
-            advice += "Spell the names alike or, to draw from the prior, leave the file out."
-            raise ReadError(f"the model uses nothing in {file}, and no node is observed", advice=advice)
+        computed = _targets(program.statements, Logical) | _targets(program.data_statements, Stochastic, Logical)
+        if not self._given or not nodes.isdisjoint({*data, *computed}):
+            return
+        used = names_of(program)
+        for source, names in self._given:
+            if used.isdisjoint(names):
+                held = f"has {', '.join(repr(name[:40]) for name in names[:8])}" if names else "holds no values"
+                advice = f"It {held}. The nodes that can be observed are {', '.join(sorted(nodes)[:20]) or 'none'}.\n"
+                advice += "Spell the names alike or, to draw from the prior, leave it out."
+                raise ReadError(f"the model uses nothing in {source}, and no node is observed", advice=advice)
 
     def _file(self, file: DataFile, role: Role) -> list[Values]:
         content = read_bytes(file)
@@ -127,12 +133,14 @@ class Reader:
             return self._sets(self._text(decode(content, str(file)), file, role), file, role)
         from pybugs.read.formats import read_format
 
-        sets = self._sets(read_format(content, file, self.names, role), file, role)
-        # Otherwise a file that was wholly misunderstood would pass for one that the model does not use.
-        faults = [x for x in sets[0].values() if isinstance(x, Unusable)]
-        if faults and len(faults) == len(sets[0]) and (self.names or set()).isdisjoint(sets[0]):
+        return [self._understood(x) for x in self._sets(read_format(content, file, self.names, role), file, role)]
+
+    def _understood(self, values: Values) -> Values:
+        """Otherwise a file that was wholly misunderstood would pass for one that the model does not use."""
+        faults = [datum for datum in values.values() if isinstance(datum, Unusable)]
+        if faults and len(faults) == len(values) and (self.names or set()).isdisjoint(values):
             raise faults[0].error()
-        return sets
+        return values
 
     def _sets(self, objects: Values, file: DataFile, role: Role) -> list[Values]:
         """One set of values, or one for each chain, from the objects in a file."""
@@ -150,10 +158,12 @@ class Reader:
                 objects = parse_r_output(text)
                 self.forms.update(["list"] if role == "data" else [])
                 return objects
-        if not blocks and code and not re.search(r"<-|=\s*+c\s*+\(", code[:10_000]):
+        if not blocks and code and not re.search(r"(?m)^(?!sep=)[ \t]*+[^\s,;=<]++ *+(?:=|<-)", code[:10_000]):
             from pybugs.read.sheets import Table
 
-            return Table(source, self.names, file).values()
+            table = Table(source, self.names, file)
+            if table.used or re.search(r"\n[^\n]*[0-9]", code):  # else it is prose
+                return self._understood(table.values())
         self.forms.update(block.form for block in blocks if block.form != "model" and role == "data")
         values = values_in_text(source, role)
         self._check_no_table(text, blocks, values)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from pybugs.read.arrays import Array
-from pybugs.read.cells import is_value
+from pybugs.read.cells import counts_up, is_value
 
 _TOTALS = (
     r"(?:sub\W?)?total(?:s|es?|t|i)?|totaal|totaux|sum(?:s|mary|me|ma|a)?|somme|means?|averages?|avg|median|overall"
@@ -21,26 +21,50 @@ _STATISTICS = (
 )
 _AFTER = r"\W*+(?:(?<=[(\[])[^\n]*+|n ?= ?[0-9]+)?"
 _PLAINLY = re.compile(rf"(?i)\W*+(?:(?:grand|overall|sample|column|group|sous)\W)?(?:{_TOTALS}){_AFTER}")
-_MENTIONED = re.compile(rf"(?i)(?<![^\W_])(?:{_TOTALS}|all)(?![^\W_])")
+_MENTIONED = re.compile(rf"(?i)(?:(?<![^\W_])(?:{_TOTALS})|^all)(?![^\W_])")
 _AT_THE_FOOT = re.compile(rf"(?i)(?:{_STATISTICS}){_AFTER}")
+_MOST_TESTED = 200
 
 
-def _sums_up(row: Array, above: Array, means_too: bool = True) -> bool:
-    """Whether most of a row's numbers are the sums, or the rounded means, of those above."""
-    counts, sums = np.count_nonzero(~np.isnan(above), axis=0), np.nansum(above, axis=0)
-    agree = np.isclose(row, sums, rtol=1e-6, atol=0)
-    if means_too:
-        digits = np.array([len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in row])
-        agree |= np.abs(row - sums / np.maximum(counts, 1)) <= np.where(digits, 0.51 * 10.0**-digits, 0)
-    agree &= (counts > 1) & (row != 0)
+def _decimals(row: Array) -> Array:
+    return np.array([len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in row], float)
+
+
+def _are_sums(row: Array, above: Array) -> Array:
+    return np.isclose(row, np.nansum(above, axis=0), rtol=1e-6, atol=0)
+
+
+def _are_means(row: Array, above: Array) -> Array:
+    """To the decimals that the row shows."""
+    means = np.nansum(above, axis=0) / np.maximum(np.count_nonzero(~np.isnan(above), axis=0), 1)
+    decimals = _decimals(row)
+    return np.abs(row - means) <= np.where(decimals, 0.51 * 10**-decimals, 0)
+
+
+def _nonzero(above: Array) -> Array:
+    return np.count_nonzero((above != 0) & ~np.isnan(above), axis=0)
+
+
+@np.errstate(all="ignore")
+def _sums_up(row: Array, above: Array) -> bool:
+    """Whether half of a row's numbers are the sums or the means of those above."""
+    varied = ((above != row) & ~np.isnan(above)).any(axis=0)
+    agree = (_are_sums(row, above) | _are_means(row, above)) & varied & (_nonzero(above) > 1)
     return bool(agree.any() and 2 * agree.sum() >= np.count_nonzero(~np.isnan(row)))
 
 
-def ends_in_total(numbers: Array) -> bool:
-    """With no label to go by, the sum must be too large for chance, since small counts often add up."""
+@np.errstate(all="ignore")
+def ends_in_summary(numbers: Array) -> bool:
+    """With no label to go by, every column must agree, and by more than chance: small counts often add up."""
     last, above = numbers[-1], numbers[:-1]
-    telling = (np.count_nonzero(np.nan_to_num(above), axis=0) >= 3) & ((last >= 50) | (last != np.round(last)))
-    return _sums_up(np.where(telling, last, last * 0), above, means_too=False)
+    telling, missing, decimals = _nonzero(above) >= 3, np.isnan(last), _decimals(last)
+    if (_are_sums(last, above) | missing).all():
+        return bool((telling & ((last >= 50) | (decimals > 0))).any())
+    if not (_are_means(last, above) | missing).all():
+        return False
+    scaled = above * 10 ** (decimals - 1)
+    coarser = np.isclose(scaled, np.round(scaled), rtol=0, atol=1e-6, equal_nan=True).all(axis=0)
+    return bool((telling & coarser & (decimals > 1)).any())
 
 
 def _at_the_foot(labels: Sequence[str], numbers: Array, doubted: set[int]) -> Iterator[int]:
@@ -60,27 +84,39 @@ def _at_the_foot(labels: Sequence[str], numbers: Array, doubted: set[int]) -> It
         yield k
 
 
-def doubtful_rows(others: Sequence[Sequence[str]], numbers: Array) -> list[int]:
-    """`numbers` has the columns that the model uses, and `others` the cells of each other column, from the left."""
-    doubted = {len(numbers) - 1} if ends_in_total(numbers) else set()
-    odd: set[int] = set()
-    for column, cells in enumerate(others):
-        words = {cell for cell in set(cells) if not is_value(cell)}
-        unusual = set(filter(_MENTIONED.search, words))
-        totals = set(filter(_PLAINLY.fullmatch, unusual))
-        if column == 0 and 2 * cells.count("") < len(cells):
-            unusual.add("")
-        if column == 0 and 2 * sum(cell in words for cell in cells) < len(cells):
-            unusual |= words  # among numbered rows
-        doubted.update(k for k, cell in enumerate(cells) if cell in totals)
-        odd.update(k for k, cell in enumerate(cells) if cell in unusual)
-        if words:
-            doubted.update(list(_at_the_foot(cells, numbers, doubted)))
-    start = 0
-    for k in sorted(odd | doubted):
-        if k in doubted or _sums_up(numbers[k], numbers[start:k]):
-            doubted.add(k)
-        start = k + 1
-    if len(numbers) - 1 in odd and _sums_up(numbers[-1], np.delete(numbers, [*doubted, len(numbers) - 1], axis=0)):
+def _called_totals(cells: Sequence[str]) -> Iterator[int]:
+    totals = set(filter(_PLAINLY.fullmatch, set(cells)))
+    totals -= {"average", "Average"} if cells.count("Average") != 1 else {"average"}  # between good and poor
+    return (k for k, cell in enumerate(cells if totals else ()) if cell in totals)
+
+
+def _adding_up(labels: Sequence[str], numbers: Array, doubted: set[int]) -> list[int]:
+    """Rows with an odd label that sum up those above, unless most such rows do not, and so it is chance."""
+    words = {label for label in set(labels) if not is_value(label)}
+    unusual = set(filter(_MENTIONED.search, words)) | ({""} if 2 * labels.count("") < len(labels) else set())
+    if 2 * sum(label in words for label in labels) < len(labels):  # among numbered rows
+        unusual |= words
+    odd = [k for k, label in enumerate(labels) if label in unusual or k in doubted][:_MOST_TESTED]
+    found = [k for j, k in zip([-1, *odd], odd, strict=False) if _sums_up(numbers[k], numbers[j + 1 : k])]
+    found = found if 2 * len(doubted.union(found)) >= len(odd) else []
+    last = len(labels) - 1
+    if labels[last] in unusual and _sums_up(numbers[last], np.delete(numbers, [*doubted, *found, last], axis=0)):
+        found.append(last)
+    return found
+
+
+def doubtful_rows(used: Mapping[int, Array], others: Mapping[int, Sequence[str]]) -> list[int]:
+    """From the numbers in the columns that the model uses, and the cells of the others, by the column's position."""
+    numbers = np.column_stack(list(used.values()))
+    doubted = {k for cells in others.values() for k in _called_totals(cells)}
+    # A column on the right with gaps in it holds comments, not labels.
+    columns = [cells for index, cells in others.items() if index < min(used) or all(cells[:-1])]
+    labelling = [cells for cells in columns if not counts_up(cells)]
+    labels = [next(filter(None, cells), "") for cells in zip(*labelling, strict=True)]
+    if labels:
+        doubted.update(list(_at_the_foot(labels, numbers, doubted)))
+        doubted.update(_adding_up(labelling[0], numbers, doubted))
+    labelled_alike = len(labels) > 1 and not is_value(labels[-1]) and len(labels[-1]) == len(labels[-2])
+    if len(labelling) == len(columns) and not labelled_alike and ends_in_summary(numbers):
         doubted.add(len(numbers) - 1)
     return sorted(doubted)

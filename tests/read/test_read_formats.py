@@ -114,6 +114,8 @@ def test_json(tmp_path, text):
         ("[1, 2]", "does not give names"),
         ('{"y": 1, "y": 2}', "given twice"),
         ('{"n": 1,\n"x": [[1], [1, 2]]}', "2:1: x is not a rectangular array"),
+        ('{"x[,1]": [1, 2], "x[,2]": 3}', "not vectors of one length"),
+        ('{"y": {"0": 1}, "x": {"1": 2}}', "different rows"),
         ('{"data": {"y": 1}}', "not a real number"),
         ('{"y": ' + "[" * 10**5, "nested too deeply"),
     ],

@@ -75,6 +75,7 @@ def test_tables_that_leave_no_doubt(text, name):
         ("id,y\na,10\nb,25\nc,30\nAll sites,22\n", [5]),
         ("id,y\na,10\nb,25\nc,30\nSource: the clinic,\n", [5]),
         ("y,z\n10,1\n25,1\n30,1\n65,3\n", [5]),
+        ("y,z\n10,1\n25,1\n30,1\n21.67,1\n", [5]),
         ("y,z\n10,1\n,\n25,1\n30,1\n", [3]),
         ("y\n10\n25\n\n30\n", [4]),
         ("id,y\n1,10\n#2,99\n3,25\n4,30\n", [3]),
@@ -88,8 +89,28 @@ def test_doubtful_rows_are_refused_until_they_are_skipped_or_kept(text, lines):
     assert len(y_in(text, keep_rows=lines)) == 3 + len(lines)
 
 
-def test_small_counts_may_add_up_by_chance():
-    assert y_in("y,z\n1,1\n2,1\n1,1\n4,1\n") == [1, 2, 1, 4]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y,z\n1,1\n2,1\n1,1\n4,1\n",
+        "y,b\n10,1\n20,5\n30,2\n60,3\n",
+        "id,y\n1,10\n2,20\n3,30\n4,60\n",
+        "id,y\nP1,10\nP2,20\nP3,30\nP4,60\n",
+        "y,comment\n1,\nNA,lost: broken tube\n3,\n4,all fine\n",
+        "rating,y\naverage,1\ngood,2\npoor,3\naverage,7\n",
+        "town,y\nBath,1\nYork,1\n,1\nHull,0\n",
+    ],
+)
+def test_observations_that_resemble_summaries_by_chance(text):
+    assert len(y_in(text)) == 4
+
+
+def test_ordinary_tables_are_seldom_doubted():
+    generator = np.random.default_rng(1)
+    labels = ["Total hip", "Total knee", "average", "good", "N", "SD", "", "north", "south", "east", "west"]
+    for rate in np.tile([0.5, 3, 40], 30):
+        rows = zip([*generator.choice(labels, 80), "west"], generator.poisson(rate, 81), strict=True)
+        assert len(y_in("kind,y\n" + "".join(f"{label},{count}\n" for label, count in rows))) == 81
 
 
 @pytest.mark.parametrize("text", ["y;x\n1.200;1\n", "y\tx\n1.200\t1\n600\t1\n", "y;x\n1.200;0,5\n", "y\n1.200\n"])
@@ -105,6 +126,7 @@ def test_a_point_that_may_group_thousands(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("y;x\n1 250;1\n2\u202f000,5;1\n", [1250, 2000.5]),
         ("y;x\n1.250;1\n0.125;1\n", [1.25, 0.125]),
         ("y\tx\n1.250\t1\n2.375\t1\n", [1.25, 2.375]),
         ("y;x\n1.250;1\n1.234,5;1\n", [1250, 1234.5]),
@@ -145,16 +167,33 @@ def test_a_workbook_passes_over_sheets_that_the_model_does_not_use():
     assert plain(read_text(MODEL, data=DataFile("d.xlsx", skip_rows=4)).data) == {"y": [1.25, 600]}
 
 
+def test_a_misspelt_heading_on_another_sheet_is_noticed():
+    book = openpyxl.Workbook()
+    for sheet, heading in ((book.active, "x"), (book.create_sheet(), "Y")):
+        sheet.append([heading])
+        sheet.append([1])
+    book.save("d.xlsx")
+    with pytest.raises(ReadError, match="'Y' where the model has 'y'"):
+        read_text("model{ y ~ dnorm(x, 1) }", data="d.xlsx")
+
+
+def test_a_space_in_a_single_column_is_never_a_thousands_separator():
+    assert y_in("y\n1 250\n2 300\n") == [250, 300]
+    for text in ("y\n3 250\n7 300\n", "y\n1 250\n7 300\n"):
+        with pytest.raises(ReadError):
+            y_in(text)
+
+
 def test_columns_that_the_model_does_not_use_cannot_clash():
     Path("a.csv").write_text("id,y\n1,5\n")
     Path("b.csv").write_text("id,b\n7,5\n")
     assert plain(read_text(MODEL, data=["a.csv", "b.csv"]).data)["y"] == [5]
 
 
-@pytest.mark.parametrize("text", ["id,weight\n1,10\n", "list(weight = 3)", ""])
+@pytest.mark.parametrize("text", ["i,weight\n1,10\n", "list(weight = 3)", ""])
 def test_a_file_that_leaves_nothing_observed_is_refused(text):
     Path("d.txt").write_text(text)
-    prior = "model{ y ~ dnorm(b, 1)  b ~ dnorm(0, 1) }"
+    prior = "model{ for (i in 1:1) { y[i] ~ dnorm(b, 1) }  b ~ dnorm(0, 1) }"
     with pytest.raises(ReadError, match=r"uses nothing in d\.txt, and no node is observed"):
         read_text(prior, data="d.txt")
     assert "y" in read_text(prior, data=["d.txt", {"y": 1}]).data
