@@ -50,6 +50,9 @@ class ScaledWishart(PositiveDefinite):
 
     name, parameters = "dscaled.wishart", {"s": POSITIVES, "df": AT_LEAST_ONE}
 
+    def stated_shape(self, s: Expr, df: Expr) -> tuple[int, ...]:
+        return s.shape[1], s.shape[1]
+
     def log_density(self, x: Expr, s: Expr, df: Expr) -> Expr:
         d = x.shape[1]
         k, scales = df + (d - 1), df[:, None] * square(s)

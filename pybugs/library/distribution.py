@@ -126,8 +126,12 @@ class Distribution:
     def check_shapes(self, shape: tuple[int, ...], *shapes: tuple[int, ...]) -> None:
         """Raise ValueError, with a sentence for the user, if the value's and the arguments' own axes do not fit."""
 
+    def stated_shape(self, *parameters: Expr) -> tuple[int, ...] | None:
+        """The value's own axes, where they follow from the arguments and are not simply those of one of them."""
+        return None
+
     def check_sizes(self, shape: tuple[int, ...], *parameters: Expr) -> None:
-        """Likewise, for `fixed` arguments that state or subscript the value's own axes."""
+        """As `check_shapes`, for constant arguments that state or subscript the value's own axes."""
 
     def conditions(self, *parameters: Expr) -> list[tuple[str, Expr]]:
         """Rules that bind several parameters or elements together, each with a 0 or 1 for every lane."""

@@ -21,6 +21,7 @@ from pybugs.library.vectors import sort
 
 SYMBOLIC_WORK, SYMBOLIC_WORK_PER_ROW = 3000, 50  # in multiplications
 SYMMETRY_TOLERANCE = 1e-6
+MOST_IN_ORDER = 1e6  # multiplications. BLAS adds in its own order, so data would not tie with equal draws
 _INVERSES: WeakKeyDictionary[Graph, dict[bytes, Nodes]] = WeakKeyDictionary()
 
 
@@ -219,7 +220,7 @@ def matmul(a: Expr, b: Expr) -> Expr:
     if left.ndim > 3 or right.ndim > 3 or left.shape[2] != right.shape[1]:
         raise ValueError(f"%*% cannot multiply {describe_shape(a.shape[1:])} by {describe_shape(b.shape[1:])}")
     cells = max(a.shape[0], b.shape[0]) * left.shape[1] * right.shape[2]
-    if a.is_constant and b.is_constant:
+    if a.is_constant and b.is_constant and cells * left.shape[2] > MOST_IN_ORDER:
         limit_size("%*%", cells)
         product = Expr(left.offset @ right.offset)
     else:

@@ -14,7 +14,7 @@ from pybugs.algebra import Expr, Primitive, maximum, require, square, where
 from pybugs.library.add_ons import ADD_ONS, add_on
 from pybugs.library.continuous import SpecialCase
 from pybugs.library.derived import density_function
-from pybugs.library.distribution import NON_NEGATIVE, POSITIVE, REAL, Distribution, Domain
+from pybugs.library.distribution import NON_NEGATIVE, POSITIVE, REAL, Distribution, Domain, Values
 from pybugs.library.elementwise import define
 from pybugs.library.special import LOG_PI, LOG_ROOT_2PI, scalar_log_phi, slope
 from pybugs.native.jit import routine
@@ -108,6 +108,9 @@ class Wiener(Distribution):
         t, (w, v) = abs(x) - tau, _mirrored(x > 0, beta, delta)
         driftless = log_passage(t / square(alpha), w) - 2 * algebra.log(alpha)
         return driftless - v * (alpha * w) - 0.5 * (t * square(delta)) + require(tau < abs(x))
+
+    def impossible_advice(self, x: Values, alpha: Values, tau: Values, *_: Values) -> str | None:
+        return "A response time must be longer than tau, and in the same unit." if abs(x) <= tau else None
 
     def log_cdf(self, x: Expr, alpha: Expr, tau: Expr, beta: Expr, delta: Expr) -> Expr:
         w, v = _mirrored(x > tau, beta, delta)

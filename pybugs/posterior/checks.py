@@ -109,11 +109,11 @@ def range_shown(lo: float, hi: float) -> str:
     return f"from {lo:.10g} to {hi:.10g}"
 
 
-def _data_advice(part: Part, value: float, hi: float) -> str:
+def _data_advice(part: Part, value: float, lo: float, hi: float) -> str:
     name = part.distribution.name
     if name == "dbin" and value > hi:
         return "There cannot be more events than trials. Check both numbers, and that the columns are not swapped."
-    if name == "dcat" and value == 0:
+    if part.distribution.discrete and value == 0 and lo == 1 and np.isfinite(hi):
         return "Categories are numbered from 1: add 1 to data that are coded from 0."
     if name == "dbern" and value == 2:
         return "Code the two outcomes as 0 and 1."
@@ -136,7 +136,7 @@ def check_data(part: Part, floors: list[Expr], ceilings: list[Expr]) -> None:
                 statement.bounds.place if side and statement.bounds else statement.place,
                 "A censored value is written as NA, and an observed one needs bounds that hold it."
                 if side
-                else _data_advice(part, values[at], hi),
+                else _data_advice(part, values[at], lo, hi),
             )
     needs_whole = (
         part.distribution.discrete

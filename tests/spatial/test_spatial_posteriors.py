@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from maps import ISLAND, JOINED, MAPS, allowed, assert_moments, correlations, grid, laplacian, lists, mixture
 from scipy import stats
+from scipy.linalg import null_space
 
 import pybugs
 
@@ -168,3 +169,38 @@ def test_the_deviance_of_a_field_leaves_out_its_missing_values():
 def test_the_total_of_gamma_means_is_conjugate():
     model = "y ~ dpois.conv(mu[])\n for (j in 1:3) { mu[j] ~ dgamma(j, 2) }\n total <- sum(mu[])"
     assert_moments(sample(model, {"y": 7}, ["total"]), 13 / 3, 13 / 9)
+
+
+@pytest.mark.parametrize(("c", "zero_mean"), [(-1, 0), (-1, 1), (3, 0)])
+def test_nimbles_intrinsic_normal_frees_its_islands_and_its_level(c, zero_mean):
+    y, basis = np.array([1, 2, 5, 3, 2.5]), null_space(np.full((1, 5), zero_mean))
+    rank, rows = 5 - (2 if c < 0 else c), []
+    for u in LOG_TAUS:
+        evidence, mean, covariance = gaussian(np.exp(u) * basis.T @ laplacian(ISLAND) @ basis, basis, y, 2)
+        weight = evidence + (rank / 2 + 2) * u - np.exp(u)
+        rows.append((weight, [u, *basis @ mean], [0, *np.diag(basis @ covariance @ basis.T)]))
+    model = f"""b[1:5] ~ dcar_normal(adj[], weights[], num[], tau, {c}, {zero_mean})
+        for (i in 1:5) {{ y[i] ~ dnorm(b[i], 2) }}  tau ~ dgamma(2, 1)  u <- log(tau)"""
+    draws = sample(model, lists(ISLAND) | {"y": y}, ["u", "b"])
+    assert_moments(draws, *mixture(*map(np.array, zip(*rows, strict=True))))
+
+
+@pytest.mark.parametrize("prior", ["drw1(3, 1:6)", "dcar_normal(adj, weights, num, 3, -1, 1)"])
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_walk_that_adds_to_zero_with_and_without_data(prior, noise):
+    line, y = grid(1, 6), np.array([5, 6, 9, 7, 4, 8])
+    basis = allowed(line)
+    _, mean, covariance = gaussian(3 * basis.T @ laplacian(line) @ basis, basis, y, noise)
+    model = f"b[1:6] ~ {prior}" + " for (i in 1:6) { y[i] ~ dnorm(b[i], 2) }" * bool(noise)
+    data = (lists(line) if "adj" in prior else {}) | ({"y": y} if noise else {})
+    assert_moments(sample(model, data, ["b"]), basis @ mean, np.diag(basis @ covariance @ basis.T))
+
+
+def test_nimbles_helpers_for_a_proper_autoregression():
+    w = (JOINED > 0) * 1.0
+    model = """C <- CAR_calcC(adj, num)  M <- CAR_calcM(num)  b[1:5] ~ dcar_proper(rep(0, 5), C, adj, num, M, 1, 0.5)
+        found <- c(carBounds(C, adj, num, M), carMinBound(C, adj, num, M), CAR_calcNumIslands(adj, num))"""
+    draws = sample(model, {name: lists(w)[name] for name in ("adj", "num")}, ["b", "found"])
+    lowest = 1 / np.linalg.eigvals(w / w.sum(1)[:, None]).min()
+    assert draws[0, 0, 5:] == pytest.approx([lowest, 1, lowest, 1])
+    assert_moments(draws[..., :5], 0, np.diag(np.linalg.inv(np.diag(w.sum(1)) - 0.5 * w)))
