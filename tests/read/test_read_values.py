@@ -81,7 +81,7 @@ def test_long_runs_are_read_exactly():
         ("list(n = 1)\na[] b\n1 2\nEND", "2:1", "not a row of table headings"),
         ("a[] a[]\n1 2\nEND", "1:5", "two columns"),
         ("a[] b[,0]\n1 2\nEND", "1:5", "count the others from 1"),
-        ("just words", "1:1", "no rows"),
+        ("just words", "1:1", "no values"),
         ("list(h = 1:1e12)", "1:6", "limit"),
         ("list(h = rep(1:1e4, 1e9))", "1:6", "limit"),
         ("list(h = array(0, c(1e6, 1e6)))", "1:6", "limit"),
