@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from pybugs import room
+from pybugs.batch.definitions import Definitions
 from pybugs.errors import ModelError, Source, UsageError
 from pybugs.graph import build
 from pybugs.graph.dag import Dag
@@ -36,11 +38,13 @@ class Model:
         self.inputs = inputs
         self.dag, self.posterior = worked_out(inputs, self._build)
         self.inputs = replace(inputs, program=read_as(inputs.program, self.dag.program.dialect))
+        self.definitions = Definitions(self.inputs.program)
         self._samplers: dict[tuple[tuple[str, str], ...], Sampler] = {}
 
     def _build(self, program: Program) -> tuple[Dag, Posterior]:
         dag = build(program, self.inputs.data, self.seed)
-        return dag, derive(dag, self.full_conditionals)
+        with room.building(program.place):
+            return dag, derive(dag, self.full_conditionals)
 
     def __repr__(self) -> str:
         return f"<pybugs.Model {self.source.name}: {', '.join(self.dag.variables)}>"
@@ -63,7 +67,8 @@ class Model:
         # Building adds to the graph, so a second sampler could round differently, and one seed give other draws.
         key = tuple(sorted((overrides or {}).items()))
         if key not in self._samplers:
-            self._samplers[key] = Sampler(self.posterior, dict(key))
+            with room.building(self.inputs.program.place):
+                self._samplers[key] = Sampler(self.posterior, dict(key))
         return self._samplers[key]
 
     def check(self, sampler: Mapping[str, str] | None = None) -> str:

@@ -54,6 +54,8 @@ def _attempt(build: Builder, program: Program, dialect: Dialect) -> _Attempt:
         try:
             return _Attempt(build(read_as(program, dialect)), None, warnings)
         except BugsError as error:
+            if isinstance(error.__context__, MemoryError):  # which says nothing about the reading
+                raise
             return _Attempt(None, error, warnings)
 
 
@@ -105,6 +107,16 @@ def _dialects(first: Dialect, evidence: Evidence) -> tuple[Dialect, ...]:
     return (first, *_FALLBACKS[first], *(["nimble"] * (evidence.nimble and first != "nimble")))  # type: ignore[arg-type]
 
 
+def _note_ranges_nimble_refuses(program: Program) -> None:
+    """NIMBLE reads the head of a loop as BUGS does, and has no reading of such a range in a subscript."""
+    colons = program.notation.colons if program.notation and program.dialect == "nimble" else ()
+    if colon := next((colon for colon in colons if colon.setting == "subscript"), None):
+        note = (
+            f"{colon.place}: {colon.written} is read as {colon.loose}, as in BUGS, because NIMBLE wants brackets here"
+        )
+        announce(ReadingNote(note), stacklevel=5)
+
+
 def is_in_doubt(inputs: Inputs) -> bool:
     """Whether the text may have more than one reading, as far as can be told without building it."""
     program = inputs.program
@@ -117,6 +129,7 @@ def worked_out(inputs: Inputs, build: Builder) -> Built:
     """The model under the one reading that is valid, or else under the one that the evidence points to."""
     program = inputs.program
     if not program.notation or program.notation.settled:
+        _note_ranges_nimble_refuses(program)
         try:
             return build(program)
         except ModelError as error:
@@ -154,6 +167,8 @@ def worked_out(inputs: Inputs, build: Builder) -> Built:
 def with_other_reading(error: ModelError, inputs: Inputs, build: Builder) -> ModelError:
     """The error, with a word on any other dialect in which the model runs."""
     program = inputs.program
+    if isinstance(error.__context__, MemoryError):
+        return error
     dialects = _dialects(program.dialect, weigh(inputs))
     forks = forks_in(program, dialects)
     for dialect in _distinct(dialects, forks)[1:]:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from pybugs.errors import ModelError, Place
+from pybugs import room
+from pybugs.errors import Place
 from pybugs.graph import review
 from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
@@ -27,15 +28,13 @@ def build(program: Program, data: Values, seed: int | None = None) -> Dag:
     if (plain := translated(program, data)) is not program:
         program, before, model = plain, list(relations(plain.data_statements)), list(relations(plain.statements))
     forks: frozenset[Place] = frozenset()
-    try:
+    with room.building(program.place):
         if before:
             defined = {relation.name for relation in before}
             declarations = tuple(name for name in program.declarations if name.name in defined)
             dag, low = _assemble(program, before, declarations, data)
             data, forks = data | computed_data(dag, low, seed), open_doubts(dag, low.doubts)
         dag, low = _assemble(program, model, program.declarations, data)
-    except MemoryError:
-        raise ModelError("this model needs more memory than there is", program.place) from None
     review.check_choices(dag, low)
     review.check_whole_choices(dag, low)
     review.check_shifted_choices(dag, low)

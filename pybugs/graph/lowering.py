@@ -21,7 +21,7 @@ from pybugs.graph.outline import walk
 from pybugs.graph.subscripts import reference
 from pybugs.graph.sums import ragged_sum
 from pybugs.graph.table import NotYet, Table
-from pybugs.graph.wording import check_size, written
+from pybugs.graph.wording import check_limit, check_size, written
 from pybugs.library.differences import FUNCTION_MEANINGS, may_differ
 from pybugs.read.syntax import Call, Chain, Dialect, Expression, Loop, Name, Number, Range
 
@@ -184,7 +184,7 @@ class Lowering:
         if faulty.any():
             raise faults.not_whole(node, lanes, known, faulty, role)
         if np.abs(whole).max() >= LARGEST_WHOLE:
-            check_size(np.abs(whole).max(), f"{written(node)}, as {role},", node.place)
+            check_limit(np.abs(whole).max(), f"{written(node)}, as {role},", node.place)
         return whole.astype(np.intp)
 
     def awaits(self, nodes: Nodes) -> bool:

@@ -54,6 +54,8 @@ def parameters(low: Lowering, statement: Stochastic, distribution: Distribution,
 
 def implied_shape(distribution: Distribution, values: tuple[Expr, ...]) -> Shape | None:
     """The shape of a node that has none of its own: that of the first argument that the distribution accepts."""
+    if stated := distribution.stated_shape(*values):
+        return stated
     shapes = [value.shape[1:] for value in values]
     candidates = [shape for shape in shapes if len(shape) == distribution.ndim]
     for shape in candidates:

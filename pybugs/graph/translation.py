@@ -71,13 +71,11 @@ def _matched(call: Call, formals: list[str]) -> dict[str, Expression] | None:
 
 def spelling_of(call: Call, spellings: list[Spelling]) -> tuple[Spelling, dict[str, Expression]] | None:
     bound = _matched(call, list({name: None for spelling in spellings for name in spelling.defaults}))
-    for spelling in spellings if bound is not None else ():
-        assert bound is not None
-        if (
-            {name for name, default in spelling.defaults.items() if default is None}
-            <= set(bound)
-            <= set(spelling.defaults)
-        ):
+    if bound is None:
+        return None
+    for spelling in spellings:
+        required = {name for name, default in spelling.defaults.items() if default is None}
+        if required <= bound.keys() <= spelling.defaults.keys():
             return spelling, bound
     return None
 
@@ -88,9 +86,7 @@ def _misnamed(call: Call, spellings: list[Spelling]) -> ModelError:
         advice = "To compare two values, write == or equals(a, b)."
         return ModelError(f"{call.function} takes no named arguments, such as {given}", call.place, advice)
     forms = " or ".join(f"{call.function}({spelling})" for spelling in spellings)
-    return ModelError(
-        f"{call.function} has no form with these arguments, among them {given}", call.place, f"It is {forms}."
-    )
+    return ModelError(f"{call.function} has no form with these arguments", call.place, f"Write {forms}.")
 
 
 class _Translator:
@@ -98,31 +94,41 @@ class _Translator:
         self.dialect, self.data = program.dialect, data
         found = list(relations(program.data_statements + program.statements))
         self.defined = {each.name for each in found} | {loop.counter for each in found for loop in each.loops}
-        constants = _CONSTANTS | ({"pi": math.pi, "T": 1.0, "F": 0.0} if self.dialect == "nimble" else {})
-        self.constants = {name: x for name, x in constants.items() if name not in self.defined and name not in data}
+        self.constants = {name: x for name, x in _CONSTANTS.items() if name not in self.defined and name not in data}
         code = program.notation.text.code if program.notation else ""
         self.r_code: dict[str, str] = dict(re.findall(_R_CODE, code)) if "nimble" in code else {}
 
-    def statements(self, statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
-        return tuple(plain for statement in statements for plain in self._statement(statement))
+    def statements(self, statements: tuple[Statement, ...], counters: tuple[str, ...] = ()) -> tuple[Statement, ...]:
+        return tuple(plain for statement in statements for plain in self._statement(statement, counters))
 
-    def _statement(self, statement: Statement) -> Iterator[Statement]:
+    def _statement(self, statement: Statement, counters: tuple[str, ...]) -> Iterator[Statement]:
         if isinstance(statement, Conditional):
-            holds = self._holds(self.expression(statement.over), "the condition of this 'if'")
-            yield from self.statements(
-                statement.body[: statement.split] if holds else statement.body[statement.split :]
-            )
+            yield from self._branches(statement, counters)
         elif isinstance(statement, Loop):
-            yield replace(statement, over=self.expression(statement.over), body=self.statements(statement.body))
+            body = self.statements(statement.body, (*counters, statement.counter))
+            yield replace(statement, over=self.expression(statement.over), body=body)
         elif isinstance(statement, Logical):
             yield replace(statement, target=self._target(statement.target), value=self.expression(statement.value))
         else:
             yield from self._stochastic(statement)
 
+    def _branches(self, statement: Conditional, counters: tuple[str, ...]) -> Iterator[Statement]:
+        """The branch that the data choose or, if the choice varies within a loop, each as a loop of 0 or 1 passes."""
+        condition, place, role = self.expression(statement.over), statement.place, "the condition of this 'if'"
+        then, otherwise = statement.body[: statement.split], statement.body[statement.split :]
+        names = names_in([condition], counters)
+        if names == names_in([condition]):
+            yield from self.statements(then if self._holds(condition, role) else otherwise, counters)
+            return
+        self._require_data(names, condition, role)
+        for branch, comparison in ((then, "!="), (otherwise, "==")):
+            passes = Range(place, Number(place, 1.0), Call(place, comparison, (condition, Number(place, 0.0))))
+            yield Loop(place, "if", passes, self.statements(branch, counters))
+
     def _target(self, target: Name) -> Name:
-        return replace(
-            target, subscripts=target.subscripts and tuple(x and self.expression(x) for x in target.subscripts)
-        )
+        plain = _with_parts(target, self.expression)
+        assert isinstance(plain, Name)
+        return plain
 
     def _stochastic(self, statement: Stochastic) -> Iterator[Statement]:
         target, bounds = self._target(statement.target), statement.bounds
@@ -179,9 +185,8 @@ class _Translator:
         except LookupError as error:
             fault = faults.relayed(error, call.place)
             if self.dialect == "nimble" and fault.cause.startswith("there is no"):
-                fault = ModelError(
-                    fault.cause, call.place, f"{fault.advice or ''} If it is a nimbleFunction: {EXTENDING}".strip()
-                )
+                advice = fault.advice or f"It may be a nimbleFunction, or come from an R package. {EXTENDING}"
+                fault = ModelError(fault.cause, call.place, advice)
             raise fault from None
 
     def _filled(self, node: Expression, call: Call, spelling: Spelling, bound: Mapping[str, Expression]) -> Expression:
@@ -200,19 +205,18 @@ class _Translator:
                 return Call(value.place, POSITIVE, (value,), (f"{argument.name} of {call.function}",))
         return replace(_with_parts(node, fill), place=call.place)
 
+    def _require_data(self, names: tuple[str, ...], condition: Expression, role: str) -> None:
+        for name in (name for name in names if name not in self.data):
+            advice = "To choose by the value of a node, write x <- ifelse(condition, a, b)."
+            cause = f"{role} must be decided by the data alone, and {name} is not in the data"
+            raise ModelError(cause, condition.place, advice if name in self.defined else f"Give {name} a value there.")
+
     def _holds(self, condition: Expression, role: str) -> bool:
-        low = Lowering(self.dialect)
-        for name in names_in([condition]):
-            if name in self.data:
-                low.tables[name] = Table(low.graph, name, self.data[name])
-            elif name in ("T", "F") and isinstance(condition, Name):
-                return name == "T"
-            else:
-                advice = "To choose by a node or a loop counter, write x <- ifelse(condition, a, b)."
-                cause = f"{role} must be decided by the data alone, and {name} is not in the data"
-                raise ModelError(
-                    cause, condition.place, advice if name in self.defined else f"Give {name} a value there."
-                )
+        if isinstance(condition, Name) and condition.name in ("T", "F") and condition.name not in self.data:
+            return condition.name == "T"
+        low, names = Lowering(self.dialect), names_in([condition])
+        self._require_data(names, condition, role)
+        low.tables = {name: Table(low.graph, name, self.data[name]) for name in names}
         (value,) = low.scalar(condition, OUTSIDE_LOOPS, role).known()
         if math.isnan(value):
             raise ModelError(f"{role}, {written(condition)}, is not a number", condition.place)

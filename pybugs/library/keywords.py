@@ -138,6 +138,7 @@ _FUNCTIONS = {
     "matrix nimMatrix(value = 0, nrow, ncol, init = 1)": "matrix(value, nrow, ncol)",
     "matrix nimMatrix(value, nrow)": "matrix(value, nrow, length(value) / nrow)",
     "matrix nimMatrix(value, ncol)": "matrix(value, length(value) / ncol, ncol)",
+    "identityMatrix(d)": "",
     "round(x)": "nimRound(x)",
     "stick_breaking(z, log = 0)": "when(log, log(stick_breaking(z)), stick_breaking(z))",
 }

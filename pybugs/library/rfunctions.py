@@ -134,6 +134,7 @@ _define("rep_len", "x length.out", lambda x, count: _recycled(x, *_size("rep", c
 _define("seq", "from to by", _seq, axes=(SCALAR, SCALAR, SCALAR))
 _define("matrix", "value nrow ncol", _matrix, axes=(ANY, SCALAR, SCALAR))
 _define("diag", "x", _diag, axes=(ANY,))
+_define("identityMatrix", "d", _diag, axes=(SCALAR,))
 _define("asRow", "x", lambda x: x[:, None, :], axes=(VECTOR,))
 _define("asCol", "x", lambda x: x[:, :, None], axes=(VECTOR,))
 _define("chol", "A", lambda a: cholesky(_square("chol", a).swapaxes(1, 2)).swapaxes(1, 2), axes=(MATRIX,))

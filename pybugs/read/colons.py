@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pybugs.errors import Place
 from pybugs.read.parsing import Word
@@ -14,22 +14,25 @@ _WITHIN = {*_OPERATORS, "NAME", "NUMBER", "POWER", "NOT"}
 _DEPTHS = {"_LPAR": 1, "_LSQB": 1, "_RPAR": -1, "_RSQB": -1}
 
 
-def is_tight(dialect: Dialect, indexes: bool) -> bool:
-    """Whether a colon binds as in R. `indexes` says that it is in a subscript or in the head of a loop."""
-    return dialect == "jags" or (dialect == "nimble" and not indexes)
+Setting = Literal["loop", "subscript", "value"]
+
+
+def is_tight(dialect: Dialect, setting: Setting) -> bool:
+    """Whether a colon binds as in R."""
+    return dialect == "jags" or (dialect == "nimble" and setting == "value")
 
 
 class LooseColon(NamedTuple):
     """A range with an operator beside it, as it is written and with the brackets that each grouping implies."""
 
     place: Place
-    indexes: bool
+    setting: Setting
     written: str
     loose: str
     tight: str
 
     def meaning(self, dialect: Dialect) -> str:
-        return self.tight if is_tight(dialect, self.indexes) else self.loose
+        return self.tight if is_tight(dialect, self.setting) else self.loose
 
 
 def _side(words: list[Word], colon: int, step: int) -> tuple[int, int]:
@@ -52,18 +55,18 @@ def _side(words: list[Word], colon: int, step: int) -> tuple[int, int]:
     return at if nearest is None else nearest, at
 
 
-def loose_colons(words: list[Word], colons: list[tuple[int, bool]]) -> tuple[LooseColon, ...]:
-    """`colons` holds each one's number among the words of a model that has been parsed, and its `indexes`."""
+def loose_colons(words: list[Word], colons: list[tuple[int, Setting]]) -> tuple[LooseColon, ...]:
+    """`colons` holds each one's number among the words of a model that has been parsed, and its setting."""
 
     def spelt(first: int, last: int, bracketed: bool = False) -> str:
         text = "".join(word.value for word in words[first : last + 1])
         return f"({text})" if bracketed else text
 
     found = []
-    for colon, indexes in colons:
+    for colon, setting in colons:
         (near_start, start), (near_end, end) = _side(words, colon, -1), _side(words, colon, 1)
         if (near_start, near_end) != (start, end):
             loose = f"{spelt(start, colon - 1, start != near_start)}:{spelt(colon + 1, end, end != near_end)}"
             tight = spelt(start, near_start - 1) + spelt(near_start, near_end, True) + spelt(near_end + 1, end)
-            found.append(LooseColon(words[start].place, indexes, spelt(start, end), loose, tight))
+            found.append(LooseColon(words[start].place, setting, spelt(start, end), loose, tight))
     return tuple(found)

@@ -33,6 +33,8 @@ class Document:
                 raise UsageError(f"{source.name} has no block {number} to pick", advice=self._listing() or None)
         self._picked = {self.blocks[number - 1] for number in pick}
         self.model_block = self._choose_model()
+        if self.model_block.in_script:
+            self._fill_arrays_as_r_does()
         self.program: Program = parse_program(self.text, self.model_block, dialect)
         nodes = [node for level in levels(self.program) for node in level]
         self.names = {node.name for node in nodes if isinstance(node, Name)}
@@ -43,6 +45,17 @@ class Document:
         self._constants = (
             self.names - defined - self._stochastic - {node.counter for node in nodes if isinstance(node, Loop)}
         )
+
+    def _fill_arrays_as_r_does(self) -> None:
+        """The tag `.Data =` makes a BUGS list fill by row. R ignores it, so it is blanked in a script's lists."""
+        text, pieces, position = self.text, [], 0
+        for block in self.blocks:
+            is_code = text.code[max(0, block.start - 200) : block.start].rstrip().endswith(("<-", "=", "(", ","))
+            if block.form == "list" and is_code:
+                for tag in re.compile(r"\.Data\s*+=").finditer(text.code, *block.span):
+                    pieces += [text.code[position : tag.start()], re.sub(r"\S", " ", tag[0])]
+                    position = tag.end()
+        text.code = "".join([*pieces, text.code[position:]])
 
     def check_prose(self, given: Values) -> None:
         """Refuse a mistyped block, or a value that the model needs and only the prose gives."""
@@ -133,7 +146,7 @@ class Document:
         """With no label to go by, a later block that names only stochastic nodes holds starting values."""
         if not earlier or self._strangers(block) or any(other.label == "inits" for other in self.blocks):
             return "data"
-        if any(self._stochastic.intersection(self.values(other)) for other in earlier):
+        if not self.values(block) or any(self._stochastic.intersection(self.values(other)) for other in earlier):
             return "inits"
         if block.form == "table":  # sizes in a list, and then the observations
             return "data"
@@ -182,13 +195,13 @@ class Document:
                 warn(cause, advice="Save them with dump() or dput(), and give that file with --data.")
         else:
             self.check_prose(self.data())
-        frames = {"function": "model {}", "nimbleCode": "nimbleCode({})", None: "{}"}
-        parts = [(frames[model.wrapper], model)]
-        parts += [("DATA\n{}", block) for block in self.data_blocks() if self.values(block)]
-        parts += [("INITS\n{}", block) for block in self.inits_blocks()]
-        return "\n".join(
-            frame.format(self.text.plain[block.start : block.end].rstrip()) + "\n" for frame, block in parts
-        )
+        frame = {"function": "model {}", "nimbleCode": "nimbleCode({})", None: "{}"}[model.wrapper]
+        parts = [frame.format(self.text.plain[model.start : model.end].rstrip())]
+        text = self.text.code if model.in_script else self.text.plain
+        for label, blocks in (("DATA", self.data_blocks()), ("INITS", self.inits_blocks())):
+            kept = (block for block in blocks if self.values(block) or not model.in_script)
+            parts += [f"{label}\n{text[block.start : block.end].rstrip()}" for block in kept]
+        return "\n".join(f"{part}\n" for part in parts)
 
 
 def values_in_text(source: Source, role: Role) -> Values:

@@ -14,7 +14,7 @@ import lark
 from pybugs.errors import ReadError, Source
 from pybugs.limits import MAX_DIMENSIONS, MAX_MODEL_CHARACTERS, MAX_NESTING
 from pybugs.read.blocks import Block
-from pybugs.read.colons import is_tight, loose_colons
+from pybugs.read.colons import Setting, is_tight, loose_colons
 from pybugs.read.parsing import Snag, Word, load_grammar, parse, too_deep
 from pybugs.read.syntax import (
     BLANK,
@@ -38,6 +38,7 @@ from pybugs.read.syntax import (
 from pybugs.read.text import Text
 
 _HEADER_WORDS = {"var": "_VAR", "data": "_DATA", "const": "_CONST"}
+_SETTINGS: dict[str, Setting] = {"in": "loop", "_LSQB": "subscript"}
 _SYNONYMS = {"**": "^", "&": "&&", "|": "||"}
 
 Node = Statement | Expression | Bounds
@@ -230,7 +231,7 @@ class _Retyper:
     def __init__(self, block: Block, dialect: Dialect) -> None:
         self.block, self.dialect = block, dialect
         self.words: list[Word] = []
-        self.colons: list[tuple[int, bool]] = []  # each one's number among the words, and whether it gives indexes
+        self.colons: list[tuple[int, Setting]] = []  # with each one's number among the words
         self.equals_sign: Word | None = None
         self._angled = False
         self._brackets: list[str] = []  # that are open, with "in" for the head of a loop
@@ -246,9 +247,9 @@ class _Retyper:
         elif word.type == "_IN":
             brackets[-1] = "in"
         elif word.type == "_BUGS_COLON":
-            indexes = brackets[-1] in ("in", "_LSQB")
-            self.colons.append((len(before), indexes))
-            word.type = "_JAGS_COLON" if is_tight(self.dialect, indexes) else word.type
+            setting = _SETTINGS.get(brackets[-1], "value")
+            self.colons.append((len(before), setting))
+            word.type = "_JAGS_COLON" if is_tight(self.dialect, setting) else word.type
         elif word.type == "_EQUALS" and brackets[-1] == "_LBRACE":
             self.equals_sign = self.equals_sign or word
         elif word.type == "GREATER" and self._angled and word.offset == self.block.end - 1:
