@@ -86,7 +86,9 @@ def _status_of(command: Callable[[], int]) -> int:
     except BugsError as error:
         say(error)
     except MemoryError:
-        say("pybugs: out of memory\nMonitor fewer nodes, run fewer chains, or close other programs.")
+        from pybugs.room import room
+
+        say(f"pybugs: out of memory\nMake the job smaller. Otherwise, {room().remedy}.")
     except OSError as error:
         if _reader_has_gone(error):
             _befallen.add(PIPE_CLOSED)

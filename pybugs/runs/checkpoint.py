@@ -149,7 +149,7 @@ class Checkpoint:
         with reading(name), open(name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             assert archive.zip
             size = sum(member.file_size for member in archive.zip.infolist())
-            allocate(size // 8, 1, 1, "Open it on a machine with more memory.")
+            allocate(size // 8, 1, 1, "It can only be opened whole.")
             arrays = {member: np.asarray(archive[member]) for member in archive.files}
         return cls(name, arrays)
 
