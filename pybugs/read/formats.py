@@ -76,7 +76,7 @@ def _read_excel(content: bytes, file: DataFile, names: Set[str] | None) -> Value
         results, formulas = (openpyxl.load_workbook(book, read_only=True, data_only=flag) for flag in (True, False))
         for sheet in (sheet for sheet in results.worksheets if sheet.sheet_state == "visible"):
             rows = _cells(sheet, name)
-            if not results.calculation.calcId or results.calculation.fullCalcOnLoad:
+            if not (settings := results.calculation) or not settings.calcId or settings.fullCalcOnLoad:
                 _check_calculated(rows, formulas[sheet.title], name)
             text = io.StringIO()
             csv.writer(text, delimiter="\t", lineterminator="\n").writerows(

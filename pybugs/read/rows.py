@@ -69,7 +69,9 @@ class Body:
         return not fits or cells[0].startswith("`")
 
     def _is_missing_value(self, row: Row) -> bool:
-        return row[1] == [""] * self.width == [""] or _is_among(row, self.file.keep_rows)
+        """In a single column, pandas writes "" for one."""
+        is_quoted = self.width == 1 and self.lines[row[0] - 1].strip() == '""'
+        return is_quoted or _is_among(row, self.file.keep_rows)
 
     def _take_row_names(self, rows: list[Row]) -> bool:
         """R writes no heading over the names of rows. But a decimal comma, too, makes a row one cell too long."""

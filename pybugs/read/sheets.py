@@ -45,8 +45,9 @@ class Table:
             with suppress(ValueError):
                 rows, character = body.rstrip("\n").split("\n"), None if delimiter == ALIGNED else delimiter
                 numbers = np.loadtxt(rows, delimiter=character, comments=None, ndmin=2)
-                if numbers.shape == (len(rows), len(headings)) and not ends_in_summary(numbers[:, self.used]):
-                    return numbers.T.copy()
+                columns = numbers.T.copy()
+                if numbers.shape == (len(rows), len(headings)) and not ends_in_summary(columns[self.used].T):
+                    return columns
         return None
 
     @cached_property

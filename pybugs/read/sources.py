@@ -11,6 +11,7 @@ from typing import Any
 from pybugs.errors import ReadError, Source, UsageError, warn
 from pybugs.read.arrays import Group, Unusable, merge, ungrouped
 from pybugs.read.blocks import Block, find_blocks
+from pybugs.read.cells import is_value
 from pybugs.read.document import Role, values_in_text
 from pybugs.read.files import DataFile, decode, read_bytes
 from pybugs.read.model import levels
@@ -152,19 +153,18 @@ class Reader:
     def _text(self, source: Source, file: DataFile, role: Role) -> Values:
         text = Text(source)
         blocks, code = find_blocks(text), text.code.lstrip()
+        self.forms.update(block.form for block in blocks if block.form != "model" and role == "data")
         labelled = any(block.form == "model" or (block.headed and "#" in text.plain) for block in blocks)
-        if not labelled and (code.startswith(("c(", "structure(")) or code.find("list(", 1) > 0):
+        has_objects = code.startswith(("c(", "structure(")) or code.find("list(", 1) > 0
+        if not labelled and (has_objects or (blocks and 'c("' in code)):
             with suppress(ReadError):  # then it is not all R's output, and its blocks are read one by one
-                objects = parse_r_output(text)
-                self.forms.update(["list"] if role == "data" else [])
-                return objects
+                return parse_r_output(text.source)
         if not blocks and code and not re.search(r"(?m)^(?!sep=)[ \t]*+[^\s,;=<]++ *+(?:=|<-)", code[:10_000]):
             from pybugs.read.sheets import Table
 
             table = Table(source, self.names, file)
             if table.used or re.search(r"\n[^\n]*[0-9]", code):  # else it is prose
                 return self._understood(table.values())
-        self.forms.update(block.form for block in blocks if block.form != "model" and role == "data")
         values = values_in_text(source, role)
         self._check_no_table(text, blocks, values)
         return values
@@ -173,12 +173,12 @@ class Reader:
         """Beside a block, a table with plain headings would pass for prose."""
         wanted = set(self.names or ()).difference(values)
         ends = [0, *(offset for block in blocks for offset in block.span), len(text.code)]
-        pattern = re.compile(r"(?m)^([^\n]++)\n(?:[ \t,;]*+(?:NA|[-+.0-9][-+.0-9eE]*+))++[ \t]*+$")
         for start, end in zip(ends[::2], ends[1::2], strict=True):
-            for found in pattern.finditer(text.code, start, end):
-                headings, row = (re.findall(r'[^\s,;"]+', line) for line in found[0].split("\n"))
-                if len(headings) == len(row) and wanted.intersection(headings):
+            for found in re.compile(r"(?m)^([^\n]++)\n(?=([^\n]++))").finditer(text.code, start, end):
+                headings, row = (re.findall(r'[^\s,;"]+', line) for line in found.groups())
+                if len(headings) != len(row) or headings[:1] == ["node"]:  # that heads pasted results
+                    continue
+                if any(name in wanted and is_value(cell) for name, cell in zip(headings, row, strict=True)):
+                    cause = "this table cannot share a file with other values"
                     advice = "Give it a file of its own, or head its columns as BUGS does: y[] x[]."
-                    raise ReadError(
-                        "this table cannot share a file with other values", text.place(found.start()), advice
-                    )
+                    raise ReadError(cause, text.place(found.start()), advice)

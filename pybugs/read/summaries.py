@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.read.arrays import Array
 from pybugs.read.cells import counts_up, is_value
@@ -30,11 +31,11 @@ def _decimals(row: Array) -> Array:
     return np.array([len(f"{value:.6f}".rstrip("0").partition(".")[2]) for value in row], float)
 
 
-def _are_sums(row: Array, above: Array) -> Array:
+def _are_sums(row: Array, above: Array) -> NDArray[np.bool_]:
     return np.isclose(row, np.nansum(above, axis=0), rtol=1e-6, atol=0)
 
 
-def _are_means(row: Array, above: Array) -> Array:
+def _are_means(row: Array, above: Array) -> NDArray[np.bool_]:
     """To the decimals that the row shows."""
     means = np.nansum(above, axis=0) / np.maximum(np.count_nonzero(~np.isnan(above), axis=0), 1)
     decimals = _decimals(row)

@@ -10,7 +10,7 @@ from typing import Any
 import lark
 import numpy as np
 
-from pybugs.errors import ReadError
+from pybugs.errors import ReadError, Source
 from pybugs.read.arrays import Array, from_columns, measured, merge, ungrouped
 from pybugs.read.parsing import Snag, Word, load_grammar, parse
 from pybugs.read.rvalues import Argument, Evaluator, RCall, RValue
@@ -154,8 +154,14 @@ def parse_values(text: Text, span: tuple[int, int]) -> Values:
     return ungrouped(parse(_parser(), text, span, _explain))
 
 
-def parse_r_output(text: Text) -> Values:
+def _inert(string: re.Match[str]) -> str:
+    return '"' + re.sub(r"[^\w. ]", "_", string[1]) + '"'
+
+
+def parse_r_output(source: Source) -> Values:
     """The objects in a text that is all from dump or dput. The one object that dput writes has the name ""."""
+    # Strings are never values, and a # or a quotation mark in one must not be taken for R's own.
+    text = Text(Source(source.name, re.sub(r'"((?:[^"\\\n]|\\.)*+)"', _inert, source.text)))
 
     def retype(word: Word, before: list[Word], depth: int) -> None:
         if not before and word.value in ("list", "structure"):

@@ -85,6 +85,7 @@ def test_excel(tmp_path):
     ):
         book.active.append(row)
     book.create_sheet("Notes").append(["Collected in spring"])
+    book.calculation = None
     book.save(path)
     assert data_in(path) == TABLE
     book.active["B6"] = "=B4*2"

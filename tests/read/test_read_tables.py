@@ -78,6 +78,7 @@ def test_tables_that_leave_no_doubt(text, name):
         ("y,z\n10,1\n25,1\n30,1\n21.67,1\n", [5]),
         ("y,z\n10,1\n,\n25,1\n30,1\n", [3]),
         ("y\n10\n25\n\n30\n", [4]),
+        ("y\n10\n25\n  \n30\n", [4]),
         ("id,y\n1,10\n#2,99\n3,25\n4,30\n", [3]),
     ],
 )
@@ -151,7 +152,7 @@ def test_data_above_the_headings_are_not_dropped(text):
 
 def test_a_plain_table_beside_a_list_is_not_taken_for_prose():
     with pytest.raises(ReadError, match=r"d.txt:2:1: this table cannot share"):
-        y_in("list(n = 2)\nid y\n1 10\n2 20\n", "d.txt")
+        y_in("list(n = 2)\nid y\na 10\nb 20\n", "d.txt")
 
 
 def test_a_workbook_passes_over_sheets_that_the_model_does_not_use():

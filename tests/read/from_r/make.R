@@ -1,5 +1,5 @@
 # Writes the other files in this folder: Rscript make.R
-frame <- data.frame(id = c("a b", "c", "d"), y = c(10.5, NA, 30), k = c(1L, NA, 3L), group = factor(c("m", "f", "m")))
+frame <- data.frame(id = c("a b", "#2 (", "5\" pipe"), y = c(10.5, NA, 30), k = c(1L, NA, 3L), group = factor(c("m", "f", "m")))
 frame$x <- matrix(6:1, 3)
 write.table(frame, "frame.txt")
 write.table(frame, "frame.tsv", quote = FALSE, sep = "\t")
