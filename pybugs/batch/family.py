@@ -21,7 +21,8 @@ from pybugs.model import Model
 from pybugs.posterior import Starter, derive
 from pybugs.posterior.inits import read_inits
 from pybugs.posterior.parts import Array
-from pybugs.read.syntax import Inputs, Stochastic, Values
+from pybugs.read.syntax import Inputs, Program, Stochastic, Values
+from pybugs.readings import Built, ReadingNote, worked_out
 
 MOST_VALUES = 2000  # beyond this, folding the data into the model saves more than building it costs
 _latest = threading.local()
@@ -43,9 +44,14 @@ class Family(Model):
 
     def __init__(self, inputs: Inputs, responses: Values) -> None:
         self.inputs, self.full_conditionals, self.pick, self.seed, self._samplers = inputs, False, (), 0, {}
+
+        def build_held(program: Program) -> Built:
+            return (dag := build(program, inputs.data)), derive(dag, held=responses.keys())
+
         with collecting_warnings() as self.warnings:
-            self.dag = build(inputs.program, inputs.data)
-            posterior = derive(self.dag, held=responses.keys())
+            self.dag, posterior = worked_out(inputs, build_held)
+        if any(isinstance(warning, ReadingNote) for warning in self.warnings):
+            raise ModelError("the responses may bear on the dialect")
         for name, datum in responses.items():
             stochastic = self.dag.variables[name].stochastic
             if stochastic.shape != datum.values.shape or not stochastic.all():

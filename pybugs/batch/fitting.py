@@ -13,6 +13,7 @@ import numpy as np
 
 from pybugs.batch.datasets import DataSets, gather
 from pybugs.batch.definitions import Definitions
+from pybugs.batch.dialect import settle_dialect
 from pybugs.batch.dispatch import Dispatcher
 from pybugs.batch.journal import Journal, open_journal
 from pybugs.batch.records import Outcome, Plan, Task, digest_of, digest_of_values, failure, seed_of
@@ -230,9 +231,12 @@ def _run(
     workers: int | None,
     progress: Progress,
 ) -> tuple[Batch, list[tuple[str, int, Outcome]]]:
-    entries, digest, interrupted = _entries(sets, plan.template), plan.digest(), False
+    entries, interrupted = _entries(sets, plan.template), False
     if (first := next(entries, None)) is None:
         raise UsageError("there are no data sets to fit")
+    if not first.failed:
+        settle_dialect(plan, pickle.loads(first.data))
+    digest = plan.digest()
     headings = Draws([], np.empty((0, 1, 0)), {}, 1, 1).summary(plan.quantiles, plan.hpd, diagnostics=True).columns
     with ExitStack() as cleanup:
         dispatcher = Dispatcher(executor, workers, cleanup)
