@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from contextlib import suppress
+from contextlib import nullcontext
 from typing import Any
 
 from pybugs.batch.definitions import Definitions
@@ -18,21 +17,25 @@ Recipe = tuple[Any, ...]
 
 def model_recipe(model: Model, *arguments: Any) -> Recipe:
     """`arguments` are those of the constructor. The user's own functions and distributions go along."""
-    return rebuilt_model, (Definitions(model.inputs.program), *arguments)
+    return rebuilt_model, (model.definitions, *arguments)
 
 
-def rebuilt_model(definitions: Definitions, *arguments: Any) -> Model:
-    with collecting_warnings(), definitions.applied():
-        return Model(*arguments)
+def rebuilt_model(definitions: Definitions | None, *arguments: Any) -> Model:
+    """Its warnings were given when it was first built."""
+    with collecting_warnings(), definitions.applied() if definitions else nullcontext():
+        model = Model(*arguments)
+    model.definitions = definitions or model.definitions
+    return model
 
 
 def samples_recipe(source: Run | Checkpoint, threads: int | None, progress: bool | None, flags: Any) -> Recipe:
     """The pickle holds a checkpoint, so later releases open it as they do a saved run."""
     if isinstance(source, Checkpoint):
         return rebuilt_samples, (source.name, source.arrays, source.definitions, threads, progress), flags
-    definitions = None
-    with suppress(UsageError):  # the draws do not need them
-        definitions = copy.copy(Definitions(source.model.inputs.program))
+    try:
+        definitions = source.model.definitions if source.model.definitions.packed else None
+    except UsageError:  # they cannot travel, but the draws do not need them
+        definitions = None
     return rebuilt_samples, ("this copy", contents(source), definitions, threads, progress), flags
 
 

@@ -20,10 +20,11 @@ from numpy.typing import NDArray
 
 from pybugs import __version__
 from pybugs.batch.definitions import Definitions
-from pybugs.errors import ReadError, Source
+from pybugs.errors import ReadError, Source, collecting_warnings
 from pybugs.limits import MAX_NODES
+from pybugs.read.document import Document
 from pybugs.read.files import FilePath
-from pybugs.read.syntax import Datum, Dialect, Values
+from pybugs.read.syntax import Datum, Dialect, Program, Values
 from pybugs.results.names import Directory
 from pybugs.runs.derived import unknown_values
 from pybugs.runs.essentials import model_text, used_values
@@ -64,9 +65,9 @@ def contents(run: Run, more: Mapping[str, Arrays] | None = None) -> Arrays:
         "start": run.before + run.thin,
         "thin": run.thin,
         "settings": dataclasses.asdict(run.settings),
-        "source": {"name": model.source.name, "text": model_text(model)},
+        "source": {"name": model.source.name, "text": model_text(program)},
         "dialect": program.dialect,
-        "definitions": Definitions(program).digest,
+        "definitions": model.definitions.digest,
         "full_conditionals": model.full_conditionals,
         "pick": [],
         "data_seed": model.seed,
@@ -217,6 +218,11 @@ class Checkpoint:
         arrays = self.group(folder, index)
         require(*(array.dtype == np.float64 for array in arrays.values()))
         return {name: Datum(np.asarray(array, order="C")) for name, array in arrays.items()}
+
+    def program(self) -> Program:
+        """In the dialect that it was run with. The first files of this format held the whole document."""
+        with collecting_warnings():
+            return Document(self.source, self.dialect, self.pick).program
 
     @cached_property
     def sealed(self) -> bool:

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from pybugs.errors import Source, collecting_warnings
 from pybugs.graph.outline import names_in, relations
-from pybugs.read.document import Document
 from pybugs.read.model import levels
-from pybugs.read.syntax import Dialect, Loop, Name, Program, Values
+from pybugs.read.syntax import Loop, Name, Program, Values
 
 if TYPE_CHECKING:
     from pybugs.model import Model
 
+_FRAMES = {None: "{}", "function": "model <- function() {}", "nimbleCode": "nimbleCode({})"}
 
-@lru_cache(maxsize=2)
-def text_of(source: Source, dialect: Dialect, pick: tuple[int, ...]) -> str:
+
+def model_text(program: Program) -> str:
     """The model alone, without the data and prose around it, but at its own line so that messages point to it."""
-    with collecting_warnings():
-        document = Document(source, dialect, pick)
-    block = document.model_block
-    place = document.text.place(block.start)
-    return "\n" * (place.line - 1) + " " * (place.column - 1) + document.text.plain[block.start : block.end] + "\n"
-
-
-def model_text(model: Model) -> str:
-    return text_of(model.source, model.inputs.program.dialect, model.pick)
+    assert program.notation
+    text, block = program.notation.text, program.notation.block
+    own = _FRAMES[block.wrapper].format(text.plain[block.start : block.end])
+    return "\n" * (text.place(block.start).line - 1) + own + "\n"
 
 
 def _variables(program: Program) -> set[str]:
@@ -42,5 +35,5 @@ def _variables(program: Program) -> set[str]:
 
 def used_values(model: Model, monitored: Collection[str]) -> list[Values]:
     """The data, and then each chain's starting values. Data that are monitored count as used."""
-    inputs, used = model.inputs, _variables(model.inputs.program).union(monitored)
+    inputs, used = model.inputs, _variables(model.inputs.program).union(model.dag.variables, monitored)
     return [{name: x for name, x in values.items() if name in used} for values in (inputs.data, *inputs.inits)]

@@ -7,14 +7,14 @@ that is quick, or start anew from the values at which they stood, which are chec
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from pybugs.copying import rebuilt_model
 from pybugs.errors import ReadError, collecting_warnings, warn
 from pybugs.model import Model
-from pybugs.read.document import Document
 from pybugs.read.syntax import Inputs
 from pybugs.runs import length
 from pybugs.runs.checkpoint import Checkpoint, damaged
@@ -29,13 +29,13 @@ LONGEST_NEW_BURNIN = 10_000
 
 
 def _model_of(stored: Checkpoint) -> Model:
+    if stored.model:
+        return stored.model
     if stored.later_format:
         cause = f"{stored.name} was written by a later release of pybugs, so this one can only open its draws"
         raise ReadError(cause, advice="Upgrade pybugs to carry the run on.")
-    # The warnings about the model were given when the run began.
-    with collecting_warnings(), stored.definitions.applied() if stored.definitions else nullcontext():
-        inputs = Inputs(Document(stored.source, stored.dialect, stored.pick).program, stored.data, stored.inits)
-        return stored.model or Model(inputs, stored.full_conditionals, stored.pick, stored.data_seed)
+    inputs = Inputs(stored.program(), stored.data, stored.inits)
+    return rebuilt_model(stored.definitions, inputs, stored.full_conditionals, stored.pick, stored.data_seed)
 
 
 def _alike(ours: Sequence[State], theirs: Sequence[State]) -> bool:

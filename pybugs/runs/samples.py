@@ -289,9 +289,9 @@ class Samples(Draws):
         report(
             path,
             self,
-            program=model.inputs.program,
+            program=model.dag.program,
             data_names=model.inputs.data.keys(),
-            model_text=model_text(model).strip("\n"),
+            model_text=model_text(model.inputs.program).strip("\n"),
             seed=self.seed,
             criteria=[self._criterion(name) for name in ([criteria] if isinstance(criteria, str) else criteria)],
             summary=self.summary(quantiles, hpd, diagnostics=True),

@@ -9,13 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pybugs.batch.definitions import Definitions
 from pybugs.errors import BugsError, warn
 from pybugs.graph.outline import relations
 from pybugs.read.files import FilePath
 from pybugs.read.syntax import Stochastic, Values
 from pybugs.runs.checkpoint import Checkpoint, contents, stored_header, write
-from pybugs.runs.essentials import model_text, text_of, used_values
+from pybugs.runs.essentials import model_text, used_values
 from pybugs.runs.run import Run
 from pybugs.runs.threads import uninterrupted
 from pybugs.writing import CannotWrite, KeptElsewhere, check_outputs, explaining, real_path, spare_names
@@ -39,8 +38,8 @@ def _same_job(stored: Checkpoint, run: Run) -> bool:
     return (
         replace(stored.settings, seed=run.settings.seed, keep_unknowns=run.settings.keep_unknowns) == run.settings
         and (stored.dialect, stored.full_conditionals) == (program.dialect, model.full_conditionals)
-        and text_of(stored.source, stored.dialect, stored.pick).strip() == model_text(model).strip()
-        and stored.header.get("definitions", "") == Definitions(program).digest
+        and model_text(stored.program()).strip() == model_text(program).strip()
+        and stored.header.get("definitions", "") == model.definitions.digest
         and len(theirs) == len(values)
         and _plain(theirs, values) == _plain(values, values)
     )

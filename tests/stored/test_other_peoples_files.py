@@ -82,6 +82,24 @@ def test_no_file_holds_data_that_the_model_never_uses(capsys):
     assert pybugs.resume("a.run", 10).model.inputs.program.place.line == 2
 
 
+@pytest.mark.parametrize(
+    ("frame", "prior"),
+    [
+        ("x <- 70012\nfit <- function() {{ {} }}", "p ~ dbeta(1L, 1)"),
+        ("x <- 70012\ncode <- nimbleCode({{ {} }})", "logit(p) ~ dnorm(0, sd = 2)"),
+        ('x <- 70012\ntext <- "model {{ {} }}"', "p ~ dbeta(1, 1)"),
+        ("var p;\ndata {{ a <- n / 9 }}\nmodel {{ {} }}", "p ~ dbeta(a, 1)"),
+    ],
+)
+def test_a_model_is_stored_without_the_script_around_it(frame, prior):
+    inits = {"logit_p": 2} if "logit" in prior else {"p": 0.9}
+    samples = pybugs.loads(frame.format(f"\n{prior}\ny ~ dbin(p, n)\n"), {"y": 3, "n": 9}, inits).sample(20)
+    samples.save("a.run")
+    saved = pybugs.resume("a.run")
+    assert b"70012" not in Path("a.run").read_bytes() and saved.model.inputs.inits[0].keys() == inits.keys()
+    assert_array_equal(saved.extend(20).values, samples.extend(20).values)
+
+
 @pytest.mark.parametrize("options", [{"iterations": 300, "thin": 3, "chains": 2}, {}])
 def test_a_colleagues_short_run_goes_on_exactly(become_another_user, options):
     samples = pybugs.load("m.bug").sample(monitor="u", **options).extend(50)
