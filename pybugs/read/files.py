@@ -40,7 +40,7 @@ class DataFile:
         if not isinstance(self.path, str | os.PathLike):
             raise UsageError(f"DataFile takes the path of a file, not a {type(self.path).__name__}")
         if self.decimal not in (None, ".", ","):
-            raise UsageError(f'the decimal mark is "." or ",", not {self.decimal!r}')
+            raise UsageError(f'the decimal mark is point or comma (in Python, "." or ","), not {self.decimal!r}')
         if not isinstance(self.array, str | None):
             raise UsageError(f"array is a name in the model, not {self.array!r}")
         if self.header_row is not None and not _is_line(self.header_row):

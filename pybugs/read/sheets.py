@@ -37,13 +37,17 @@ class Table:
     def _plain_numbers(self) -> Array | None:
         """The columns at NumPy's speed, if they hold only numbers and leave nothing in doubt."""
         line, headings, delimiter = self.header
-        body = "".join(self.lines[line:]).replace("NA", "nan")
+        rows = self.lines[line:]
+        while rows and rows[-1] == "\n":
+            rows.pop()
+        body = "".join(rows)
         may_be_headings = not line and re.match(r"0\s*+[,;|]?\s*+1\b", body)
         plain_points = delimiter == "," or "." not in body or re.search(r"\.(?![0-9]{3}\b)[0-9]|\b0\.", body)
         has_options = self.file.skip_rows or self.file.keep_rows or self.file.decimal == ","
         if body.strip() and plain_points and not has_options and not may_be_headings:
             with suppress(ValueError):
-                rows, character = body.rstrip("\n").split("\n"), None if delimiter == ALIGNED else delimiter
+                rows = [row.replace("NA", "nan") for row in rows] if "NA" in body else rows
+                character = None if delimiter == ALIGNED else delimiter
                 numbers = np.loadtxt(rows, delimiter=character, comments=None, ndmin=2)
                 columns = numbers.T.copy()
                 if numbers.shape == (len(rows), len(headings)) and not ends_in_summary(columns[self.used].T):
