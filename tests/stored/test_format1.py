@@ -25,7 +25,7 @@ RUNS = sorted(path.name for path in FILES.glob("*.run"))
 
 @pytest.fixture(autouse=True)
 def another_engine(tmp_path, monkeypatch):
-    shutil.copytree(FILES, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(FILES, tmp_path, copy_function=shutil.copyfile, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Sampler, "signature", "not that of the files")
 
