@@ -264,7 +264,7 @@ def rough_nodes(graph: Graph, cone: Nodes, jumps: bool) -> Nodes:
 
 
 def _has_partials(primitive: Any) -> bool:
-    return bool(primitive and primitive.partials and primitive.scalar and len(primitive.operands) <= MOST_PARTIALS)
+    return bool(primitive and primitive.partials and not primitive.fills and len(primitive.operands) <= MOST_PARTIALS)
 
 
 def _partials(graph: Graph, nodes: Nodes) -> Any:

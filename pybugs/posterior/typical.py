@@ -138,6 +138,8 @@ def _scalar(graph: Graph, unknown: Unknown, scales: Scales) -> tuple[Expr | None
         return Expr(a / (a + b)), np.minimum(DEVIATIONS * np.sqrt(1 / a + 1 / b), widest)
     if name == "dunif":
         return None if identity else _uniform(unknown, scales), widest
+    if (typical := part.distribution.typical(*parameters)) is not None:
+        return typical, np.full(1, 0.5 if identity else 1.0)
     if part.distribution.can_draw and (graph.lo[leaves] == -math.inf).all() and name != "dpar":
         return Expr.of(graph, drawn(graph, part, None)), np.full(1, 0.5)
     return None, widest
