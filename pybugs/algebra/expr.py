@@ -278,7 +278,8 @@ class Primitive:
     it draws random numbers, and the caller gives the `graph` and the `shape`.
 
     `partials(result, *arguments)` gives the derivative in each argument, or None for one that has none.
-    A primitive that is `flat` has derivative 0 between its jumps. `cost` is rough nanoseconds per element.
+    A primitive that is `flat` has derivative 0 between its jumps. One that is `periodic` turns only at multiples of
+    pi / 2. `cost` is rough nanoseconds per element.
     """
 
     # link(graph, nodes, reserve) gives a Tape of further words for these nodes' instruction, with its cost per node.
@@ -294,6 +295,7 @@ class Primitive:
         hi: float = math.inf,
         whole: bool = False,
         flat: bool = False,
+        periodic: bool = False,
         vectorises: bool = False,
         cost: float = 20.0,
     ) -> None:
@@ -301,7 +303,7 @@ class Primitive:
             function, elementwise=True, rare=cost > DEAR or Result in function.__annotations__.values()
         )
         self.partials, self.flat, self.vectorises, self.cost = partials, flat, vectorises, cost
-        kinds = self.kernel.kinds
+        self.periodic, kinds = periodic, self.kernel.kinds
         self.operands = [kind for kind in kinds if kind not in (Memory, Result)]
         self.random, self.fills = Memory in kinds, Result in kinds
         self.scalar = set(kinds) == {float}

@@ -13,7 +13,8 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import Operations, as_nodes, spans
-from pybugs.engine.subroutines import END, QUOTIENT, SOLVE, SUM, directory_of
+from pybugs.engine import survey
+from pybugs.engine.subroutines import EDGE, EDGE_CELLS, END, INSIDE, QUOTIENT, SHARE, SOLVE, SUM, TIME, directory_of
 from pybugs.native.jit import Kernel
 
 NUMBER = -1  # in place of a node, for a register that starts with a plain number
@@ -44,11 +45,24 @@ class _Formulas:
         args, weights = graph.arg[edges].tolist(), graph.weight[edges].tolist()
         rows = zip(nodes.tolist(), graph.op[nodes].tolist(), [0, *ends], ends, strict=False)
         self.steps = {node: (op, args[first:end], weights[first:end]) for node, op, first, end in rows}
+        self.varies = label >= 0
         self.timed = set(nodes[label[nodes] == TIME_ONLY].tolist())
 
     def factors(self, node: int) -> list[int]:
         op, args, _ = self.steps.get(node, (store.LEAF, [], []))
         return args if op == store.MULTIPLY else args * 2 if op == store.SQUARE else [store.ONE, node]
+
+    def role(self, node: int) -> int:
+        """In a survey. A product with a switch or a fixed number bends no more than its other factor."""
+        op, args, _ = self.steps[node]
+        if op in (store.LINEAR, store.PACK, store.LOOKUP, store.WHERE):
+            return survey.STRAIGHT
+        if Operations.flat[op] or op in (store.MINIMUM, store.MAXIMUM):
+            return survey.SHARP
+        factors = args if op == store.MULTIPLY else args[1:] if op == store.DIVIDE else []
+        if any(Operations.flat[self.graph.op[arg]] or not self.varies[arg] for arg in factors):
+            return survey.STRAIGHT
+        return survey.PERIODIC if Operations.primitives[op].periodic else survey.CURVED
 
     def needed(self, roots: Iterable[int]) -> list[int]:
         """In order. Products that are only terms of sums are left to the sums."""
@@ -69,6 +83,7 @@ class _Assembler:
         self.nodes, self.numbers = [NUMBER] * len(variables), [0.0] * len(variables)
         self.variables, self.register = set(variables), {node: k for k, node in enumerate(variables)}
         self.words: dict[int, list[int]] = {}
+        self.edges: list[int] = []
         self.cost = 0.0
 
     def _new(self, number: float = 0.0, node: int = NUMBER) -> int:
@@ -113,6 +128,12 @@ class _Assembler:
         self.cost += 4 + 4 * primitive.cost if primitive.vectorises else 4 + primitive.cost
         return [primitive.kernel.address, len(operands) + 4, 1, target, *operands]
 
+    def _guarded(self, op: int, target: int, operands: list[int]) -> list[int]:
+        """A root, power or log of something that depends on a system's state."""
+        self.edges.append(edge := self._reserve(EDGE_CELLS))
+        words = [EDGE, edge, operands[0], op != store.LOG, *self._call(op, target, [edge + INSIDE, *operands[1:]])]
+        return words if op == store.LOG else [*words, SUM, target, 1, self.place(store.ONE), target, edge + SHARE]
+
     def _instruction(self, node: int) -> tuple[int, list[int]]:
         op, args, weights = self.formulas.steps[node]
         if op == store.PACK:
@@ -125,6 +146,9 @@ class _Assembler:
         target = self._vector([NUMBER] * int(self.graph.lo[args[-1]]))[0] if primitive.fills else self._new()
         if op == store.DIVIDE:
             return target, [QUOTIENT, target, *operands]
+        fractional = op == store.POWER and self.graph.whole[args[1]] != store.WHOLE and self.formulas.varies[args[0]]
+        if (fractional or op in (store.SQRT, store.LOG)) and node not in self.formulas.timed:
+            return target, self._guarded(op, target, operands)
         if primitive.link:
             link = primitive.link(self.graph, as_nodes(node), self._reserve)
             operands += link.words[:-1].tolist()
@@ -159,6 +183,32 @@ class _Assembler:
             words += self._new(1 / (k + math.pi)), self.place(store.ONE), switch
         return (*words, END), target
 
+    def surveyed(self, roots: list[int], time: int) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+        """The code and the parts for a survey, and its own cells. Switches on straight lines need none."""
+        formulas, graph = self.formulas, self.graph
+        used = formulas.needed(roots)
+        opened = (arg for node in used for arg in formulas.steps[node][1])
+        roles = {node: formulas.role(node) for node in sorted(formulas.timed.intersection([*used, *opened]))}
+        if all(role == survey.STRAIGHT or Operations.flat[graph.op[node]] for node, role in roles.items()):
+            return (END,), (END,), 0
+        code, cells = self.code(list(roles)), {node: self._reserve(survey.CELL_COUNT) for node in (time, *roles)}
+        parts = [survey.BY_ENDS, survey.STRAIGHT, TIME, cells[time], 0]
+        for node, role in roles.items():
+            op, args, weights = formulas.steps[node]
+            if op == store.LINEAR:
+                method = survey.BY_TERMS
+            elif Operations.treatment[op] == store.FOLDS and len(args) <= survey.MOST_OPERANDS:
+                method = Operations.primitives[op].kernel.address
+            else:
+                method, args = survey.BY_ENDS, []
+            parts += method, role, self.register[node], cells[node], len(args)
+            for arg, weight in zip(args, weights, strict=False):
+                ends = (
+                    (cells[arg] + survey.LEAST, cells[arg] + survey.GREATEST) if arg in cells else [self.place(arg)] * 2
+                )
+                parts += *ends, self._new(weight) if op == store.LINEAR else 0
+        return (*code, END), (*parts, END), self._reserve(survey.SURVEY_CELLS)
+
 
 def _collected(graph: Graph, roots: Nodes, variables: Nodes) -> Nodes:
     """The roots as sums of coefficients times what varies, if that is no longer. Coefficients are computed once."""
@@ -188,8 +238,8 @@ def solved(
         lane = _Assembler(steps, own)
         code, places = lane.piece(results)
         cost = solver.calls * (8 + 2 * len(results) + WORD_COST * len(code) + lane.cost)
-        regime = lane.regime()
-        pieces = len(results), code, places, len(changes), *lane.piece(changes), *regime
+        foresight = *lane.regime(), *lane.surveyed(results, own[TIME]), len(lane.edges), tuple(lane.edges)
+        pieces = len(results), code, places, len(changes), *lane.piece(changes), *foresight
         registers = len(lane.nodes)
         numbers.append(directory.number((solver.kernel.address, registers, *pieces), registers + solver.room, cost))
         nodes += lane.nodes

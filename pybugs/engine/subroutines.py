@@ -31,8 +31,11 @@ from pybugs.native.jit import (
 )
 
 TIME, BLOCK, STATE = range(3)  # the first registers. An integral's or a root's variable counts as time.
-# SUM, target, count, and three factors for each term; QUOTIENT, target, a, b; or else an instruction of a tape.
-END, SUM, QUOTIENT = range(3)
+# SUM, target, count, and three factors for each term; QUOTIENT, target, a, b; EDGE, target, a, and whether it
+# is for a power; or else an instruction of a tape.
+END, SUM, QUOTIENT, EDGE = range(4)
+# The registers from an EDGE's target on, which `library/solvers/edges.py` explains.
+INSIDE, SHARE, RAW, SLACK, STRAIGHT, OVERSHOT, LINGERED, HIGHEST, EDGE_CELLS = range(9)
 EPSILON = 2.0**-52
 
 
@@ -49,6 +52,11 @@ class Subroutine(NamedTuple):
     jumps: Longs
     regime_code: Longs  # gives a number that changes wherever the formulas have a step or a kink in time
     regime: int
+    survey_code: Longs  # works out the parts of the formulas that depend on time alone; see `survey.py`
+    parts: Longs
+    survey: int
+    edge_count: int
+    edges: Longs
 
 
 @inline
@@ -63,9 +71,19 @@ def execute(code: Longs, r: Floats) -> None:
         elif code[0] == QUOTIENT:
             r[code[1]] = r[code[2]] / r[code[3]]
             code = code + 4
+        elif code[0] == EDGE:
+            _guard(r + code[1], r[code[2]], code[3] != 0)
+            code = code + 4
         else:
             jump(code[0], r, code + 2)
             code = code + code[1]
+
+
+@inline
+def _guard(edge: Floats, x: float, for_power: bool) -> None:
+    edge[RAW], edge[INSIDE], edge[SHARE] = x, x, 1.0
+    if -edge[SLACK] <= x < (edge[STRAIGHT] if edge[OVERSHOT] and for_power else 0.0):
+        edge[OVERSHOT], edge[INSIDE], edge[SHARE] = 1.0, edge[STRAIGHT] if for_power else 0.0, x / edge[STRAIGHT]
 
 
 @routine

@@ -48,8 +48,8 @@ def _arcsinh(x: float) -> float:
     return math.asinh(x)
 
 
-sin: Primitive = Primitive(_sin, lambda out, x: (cos(x),), lo=-1, hi=1)
-cos: Primitive = Primitive(_cos, lambda out, x: (-sin(x),), lo=-1, hi=1)
+sin: Primitive = Primitive(_sin, lambda out, x: (cos(x),), lo=-1, hi=1, periodic=True)
+cos: Primitive = Primitive(_cos, lambda out, x: (-sin(x),), lo=-1, hi=1, periodic=True)
 arcsin = Primitive(_arcsin, lambda out, x: (1 / sqrt(1 - square(x)),), lo=-math.pi / 2, hi=math.pi / 2)
 arccos = Primitive(_arccos, lambda out, x: (-1 / sqrt(1 - square(x)),), lo=0, hi=math.pi)
 arctan = Primitive(_arctan, lambda out, x: (1 / (1 + square(x)),), lo=-math.pi / 2, hi=math.pi / 2)

@@ -3,7 +3,9 @@
 import math
 
 from pybugs.engine.extraction import Solver
-from pybugs.engine.subroutines import BLOCK, STATE, Subroutine, smooth_until, value_at
+from pybugs.engine.subroutines import BLOCK, STATE, Subroutine, value_at
+from pybugs.engine.survey import begin_survey, next_stretch
+from pybugs.library.solvers.edges import allow_slack, bring_inside, touched_edge
 from pybugs.library.solvers.steps import (
     MATRICES,
     PEAK,
@@ -14,21 +16,26 @@ from pybugs.library.solvers.steps import (
     linearise,
     rates,
 )
-from pybugs.native.jit import Floats, Kernel, Longs, local_floats, routine
+from pybugs.native.jit import Floats, Kernel, local_floats, routine
 
 MOST_STEPS, STEPS_PER_TIME = 50_000, 20
 LARGEST_STIFF = 200  # equations; the implicit method's matrices are dense
 MARGIN, FINEST = 0.1, 1e-13  # steps keep well within the tolerance, since their errors add up
 SHORTEST = 1e-200  # reached quickly where the rates are not finite
 SAME_TIME = 1e-12  # a time on the grid that is this near to an origin, relatively, is at it
+SEEN = 0.5  # every step looks at both of its ends
+AT_EDGE = (
+    1e-3  # no step meets a relative tolerance where a state runs out, so errors there count against this of its peak
+)
 PATIENCE = 5  # steps that must favour the other method before it takes over
 # What one solution carries from step to step. FRESH says that SLOPE is up to date.
 RELATIVE, ABSOLUTE, STEP, STEPS_LEFT, STIFF, DOUBT, FRESH, CONTROLS = range(8)
 
 
 @routine
-def _advance(code: Longs, results: Longs, n: int, r: Floats, w: Floats, c: Floats, t: float, stop: float) -> bool:
+def _advance(s: Subroutine, r: Floats, w: Floats, c: Floats, t: float, stop: float) -> bool:
     """Through a stretch in which the rates are smooth in time."""
+    code, results, n = s.code, s.results, s.size
     dearer = 2.0 + n / 4 + n * n / 200  # an implicit step, in explicit ones
     tiny, bound = FINEST * max(abs(t), abs(stop)), 0.0
     while t < stop:
@@ -51,7 +58,10 @@ def _advance(code: Longs, results: Longs, n: int, r: Floats, w: Floats, c: Float
                 rates(code, results, n, r, t, w + SLOPE * n)
             stiffness = math.sqrt(explicit_step(code, results, n, r, w, t, end))
             favours_other = stiffness > 2.0 and left > dearer * taken and n <= LARGEST_STIFF
-        ratio = error_ratio(n, r, w, c[RELATIVE], c[ABSOLUTE])
+        at_edge = touched_edge(s, r, taken <= tiny)
+        if at_edge and n <= LARGEST_STIFF:  # the chord of a root is steep
+            favours_other = not c[STIFF]
+        ratio = error_ratio(n, r, w, c[RELATIVE], c[ABSOLUTE], AT_EDGE if at_edge else 0.0)
         growth = min(5.0, max(0.1, 0.85 / math.sqrt(math.sqrt(ratio))))
         # No step meets a relative tolerance where a state leaves zero abruptly, but a tiny one does no harm.
         if ratio > 1.0 and taken <= tiny and stiffness < 0.5 and ratio < math.inf:
@@ -63,9 +73,12 @@ def _advance(code: Longs, results: Longs, n: int, r: Floats, w: Floats, c: Float
                 return False
             continue
         c[STEP] = max(taken * growth, c[STEP] if growth >= 1.0 else 0.0)
+        largest = 0.0
         for i in range(n):
             w[i], w[SLOPE * n + i] = r[STATE + i], w[(SLOPE + 6) * n + i]
             w[PEAK * n + i] = max(w[PEAK * n + i], abs(w[i]))
+            largest = max(largest, w[PEAK * n + i])
+        allow_slack(s, r, c[RELATIVE], c[ABSOLUTE] + 1e-16 * largest)
         t, c[FRESH] = end, 1.0 - c[STIFF]
         c[DOUBT] = c[DOUBT] + 1.0 if favours_other else max(0.0, c[DOUBT] - 0.5)
         if c[DOUBT] >= PATIENCE:
@@ -96,7 +109,9 @@ def solve_system(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
     for block in range(1, blocks):
         valid &= origins[block] >= origins[block - 1]
     c[RELATIVE], c[ABSOLUTE] = max(MARGIN * min(given[0], 0.01), FINEST), MARGIN * given[1]
-    t, block = math.inf, 0
+    t, block, last = math.inf, 0, origins[0]
+    for row in range(times):
+        last = grid[row] if last < grid[row] < math.inf else last
     for row in range(times if valid else 0):
         goal = grid[row]
         if not origins[0] <= goal < math.inf:
@@ -106,13 +121,14 @@ def solve_system(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
             c[STEP] = c[STIFF] = c[DOUBT] = c[FRESH] = 0.0
             for i in range(n):
                 w[i], w[PEAK * n + i] = first[i], 0.0
+            begin_survey(s, r, t, last)
         c[STEPS_LEFT] += STEPS_PER_TIME
         while True:
             changing = block < blocks and origins[block] <= goal + SAME_TIME * abs(goal)
             end = min(origins[block], goal) if changing else goal
-            stop, resume = smooth_until(s.regime_code, s.regime, r, t, end)
+            stop, resume = next_stretch(s, r, t, end, SEEN)
             c[STEPS_LEFT] -= 1
-            if c[STEPS_LEFT] < 0 or not _advance(s.code, s.results, n, r, w, c, t, stop):
+            if c[STEPS_LEFT] < 0 or not _advance(s, r, w, c, t, stop):
                 return 0
             t, c[FRESH] = resume, c[FRESH] if resume == stop else 0.0
             if t < end:
@@ -120,9 +136,11 @@ def solve_system(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
             if not changing:
                 break
             _change_block(s, r, w, t, block)
+            begin_survey(s, r, t, last)
             block, c[FRESH], c[STEPS_LEFT] = block + 1, 0.0, c[STEPS_LEFT] + STEPS_PER_TIME
         for i in range(n):
             out[row * n + i] = w[i]
+        bring_inside(s, r, w, t, out + row * n)
     return 0
 
 

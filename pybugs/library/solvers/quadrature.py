@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from pybugs.engine.extraction import Solver
-from pybugs.engine.subroutines import Subroutine, smooth_until, value_at
+from pybugs.engine.subroutines import Subroutine, value_at
+from pybugs.engine.survey import begin_survey, next_stretch
 from pybugs.native.jit import Floats, Kernel, Longs, local_floats, routine
 
 # A point of [0, 1], with its Kronrod and Gauss weights. The centre's are halved, since each point is mirrored.
@@ -22,7 +23,8 @@ RULE = np.array(
     ]
 )
 LOWER, UPPER, AREA, UNSIGNED, ERROR, FIELDS = range(6)
-MOST_PANELS, MOST_STRETCHES = 500, 10_000
+MOST_PANELS, MOST_STRETCHES = 1000, 50_000
+BATCH = 100  # stretches that are refined together
 ROOM = MOST_PANELS * FIELDS
 SEARCHED = 32  # panels that must all be zero before the integral is believed to be
 MARGIN, FINEST = 0.1, 1e-14
@@ -43,10 +45,8 @@ def _measure(code: Longs, result: int, r: Floats, panel: Floats, lower: float, u
 
 
 @routine
-def _stretch(code: Longs, result: int, r: Floats, lower: float, upper: float, tolerance: float) -> float:
-    panels = local_floats(ROOM)
-    _measure(code, result, r, panels, lower, upper)
-    for count in range(1, MOST_PANELS):
+def _refined(code: Longs, result: int, r: Floats, panels: Floats, measured: int, tolerance: float) -> float:
+    for count in range(measured, MOST_PANELS):
         area, unsigned, error, worst = 0.0, 0.0, 0.0, panels
         for k in range(count):
             panel = panels + k * FIELDS
@@ -71,11 +71,17 @@ def integrate(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
         return 0
     x, end, total = min(given[0], given[1]), max(given[0], given[1]), 0.0
     tolerance = max(MARGIN * min(given[2], 0.01), FINEST)
+    panels, count = local_floats(ROOM), 0
+    begin_survey(s, r, x, end)
     for _ in range(MOST_STRETCHES):
-        stop, resume = smooth_until(s.regime_code, s.regime, r, x, end)
+        # The rule never looks at the ends of a panel.
+        stop, resume = next_stretch(s, r, x, end, tolerance)
         if stop > x:
-            total += _stretch(s.code, s.results[0], r, x, stop, tolerance)
+            _measure(s.code, s.results[0], r, panels + count * FIELDS, x, stop)
+            count += 1
         x = resume
+        if count == BATCH or (count and x >= end):
+            total, count = total + _refined(s.code, s.results[0], r, panels, count, tolerance), 0
         if x >= end or total != total:
             out[0] = total if given[0] <= given[1] else -total
             break

@@ -31,8 +31,8 @@ def find_root(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
         best = a if abs(fa) < abs(fb) else b
         least = (MARGIN * tolerance * min(1.0, abs(best) + 1e-30) + 2 * EPSILON * abs(best)) / abs(b - a)
         if fa == 0.0 or least > 0.5:
-            # A function also changes sign at a pole.
-            out[0] = best if min(abs(fa), abs(fb)) <= largest else math.nan
+            # A function also changes sign at a pole, but grows on the way there.
+            out[0] = math.nan if min(abs(fa), abs(fb)) > largest and abs(fa) > abs(fc) else best
             return 0
         position, height, share = (a - b) / (c - b), (fa - fb) / (fc - fb), 0.5
         if height * height < position and (1 - height) * (1 - height) < 1 - position:

@@ -200,11 +200,12 @@ def implicit_step(code: Longs, results: Longs, n: int, r: Floats, w: Floats, t: 
 
 
 @routine
-def error_ratio(n: int, r: Floats, w: Floats, relative: float, absolute: float) -> float:
-    """The largest error, as a multiple of what is allowed."""
+def error_ratio(n: int, r: Floats, w: Floats, relative: float, absolute: float, of_peak: float) -> float:
+    """The largest error, as a multiple of what is allowed. No state counts as less than `of_peak` of its peak."""
     largest, worst = _largest(n, r + STATE), 0.0
     for i in range(n):
-        ratio = abs(w[ERROR * n + i]) / (relative * _size(n, r, w, i, largest) + absolute + 1e-300)
+        size = _size(n, r, w, i, largest) + of_peak * w[PEAK * n + i]
+        ratio = abs(w[ERROR * n + i]) / (relative * size + absolute + 1e-300)
         if not ratio + abs(r[STATE + i]) < math.inf:
             return math.inf
         worst = max(worst, ratio)
