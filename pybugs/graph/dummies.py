@@ -30,7 +30,7 @@ def formula_name(head: str, dummy: Name) -> Name:
     return replace(dummy, name=f"{head}({dummy.name})")
 
 
-def _calls(relation: Relation, functions: Iterable[str]) -> list[Call]:
+def calls_in(relation: Relation, functions: Iterable[str]) -> list[Call]:
     statement = relation.statement
     parts = walk([statement.value if isinstance(statement, Logical) else statement.distribution])
     return [part for part in parts if isinstance(part, Call) and part.function in functions]
@@ -71,7 +71,7 @@ class Dummies:
             self._enter(relation, statement, defined, data)
         rewritten = []
         for relation in model:
-            dummies = [(c.function, c.arguments[0]) for c in _calls(relation, ("D", "F")) if c.arguments]
+            dummies = [(c.function, c.arguments[0]) for c in calls_in(relation, ("D", "F")) if c.arguments]
             needs = tuple(formula_name(head, dummy).name for head, dummy in dummies if isinstance(dummy, Name))
             if relation in special:
                 plain = replace(special[relation], link=None, wrt=None)
@@ -135,7 +135,7 @@ class Dummies:
         for query in low.queries:
             self.refuse(query.points, written(query.call), query.call.place)
         for relation in dag.relations if inside[dag.cut_sources].any() else ():
-            for call in _calls(relation, ("cut",)):
+            for call in calls_in(relation, ("cut",)):
                 self.refuse(low.value(call.arguments[0], low.lanes(relation.loops)).nodes(graph), "cut", call.place)
         self._check_results(dag, low)
         hidden, variables = {f"{head}({name})" for name, head in self.heads.items()}, {}
@@ -149,7 +149,7 @@ class Dummies:
 
     def _check_results(self, dag: Dag, low: Lowering) -> None:
         """A solver's result may depend on a dummy only if it serves another solver's formulas."""
-        calls = {relation: _calls(relation, SOLVERS) for relation in dag.relations}
+        calls = {relation: calls_in(relation, SOLVERS) for relation in dag.relations}
         serving = {*self.heads, *names_in(c for own in calls.values() for c in own if c.function == "ode.block")}
         while more := {p for r in dag.relations if r.name in serving for p in r.parents} - serving:
             serving |= more
