@@ -8,7 +8,7 @@ from pybugs.graph import review
 from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
-from pybugs.graph.forks import open_doubts
+from pybugs.graph.doubts import open_doubts
 from pybugs.graph.layouts import join_predictions
 from pybugs.graph.lowering import Lowering
 from pybugs.graph.outline import Relation, names_in, relations

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pybugs.errors import Place
 from pybugs.library import keywords
 from pybugs.library.registry import DISTRIBUTIONS, FUNCTIONS, R_FUNCTIONS
-from pybugs.read.model import Node, levels, opens_as_jags
+from pybugs.read.model import nodes_of, opens_as_jags
 from pybugs.read.syntax import (
     PART,
     Bounds,
@@ -16,6 +16,7 @@ from pybugs.read.syntax import (
     Dialect,
     Inputs,
     Logical,
+    Node,
     Program,
     Stochastic,
 )
@@ -86,7 +87,7 @@ def _mark(node: Node) -> Mark | None:
 def _marks(program: Program) -> Iterator[Mark]:
     if program.notation and program.notation.equals_sign:
         yield Mark(program.notation.equals_sign, "'=' for '<-'", JAGS)
-    yield from filter(None, (_mark(node) for level in levels(program) for node in level))
+    yield from filter(None, map(_mark, nodes_of(program)))
 
 
 def weigh(inputs: Inputs) -> Evidence:

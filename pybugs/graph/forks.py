@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from pybugs.algebra import Nodes, as_expr, maximum, minimum, store
 from pybugs.errors import Place
 from pybugs.graph.dag import Dag
-from pybugs.graph.translation import spelling_of
 from pybugs.graph.wording import written
 from pybugs.library import keywords
 from pybugs.library.differences import FUNCTION_MEANINGS, NIMBLE_MEANINGS
 from pybugs.library.registry import entry_for, has_call, signature
-from pybugs.read.model import levels
+from pybugs.read.model import nodes_of
 from pybugs.read.syntax import Call, Dialect, Program, Stochastic
 
 
@@ -32,16 +28,11 @@ def _meaning(call: Call, after_tilde: bool, dialect: Dialect) -> str:
     entry = entry_for(name, len(call.arguments), after_tilde, dialect)
     if name in FUNCTION_MEANINGS:
         return f"{name} {FUNCTION_MEANINGS[name][str(entry.dialect)]}"
-    if dialect == "nimble" and keywords.is_nimbles(name, after_tilde) and not keywords.is_users(name):
+    if dialect == "nimble" and not keywords.is_users(name):
         if name in NIMBLE_MEANINGS:
             return f"{name} {NIMBLE_MEANINGS[name]}"
-        stem = f"d{name[1:]}"
-        if (
-            not after_tilde
-            and keywords.differs_in_r(stem)
-            and (found := spelling_of(call, keywords.function_spellings(name)))
-        ):
-            return f"{name} is R's {name}({', '.join(found[1])})"
+        if not after_tilde and keywords.differs_in_r(name):
+            return f"{name} is R's {name}({keywords.function_spellings(name)[0]})"
     return f"{name} is {signature(name, entry)}"
 
 
@@ -55,7 +46,7 @@ def _candidates(program: Program, dialects: Sequence[Dialect]) -> Iterator[Fork]
         yield Fork(colon.place, {each: f"{colon.written} means {colon.meaning(each)}" for each in dialects})
     laws: set[int] = set()
     plain: set[tuple[str, int, bool]] = set()
-    for node in (node for level in levels(program) for node in level):
+    for node in nodes_of(program):
         if isinstance(node, Stochastic):
             laws.add(id(node.distribution))
             if (bounds := node.bounds) and bounds.kind == "I":
@@ -72,28 +63,6 @@ def _candidates(program: Program, dialects: Sequence[Dialect]) -> Iterator[Fork]
 
 def forks_in(program: Program, dialects: Sequence[Dialect]) -> list[Fork]:
     return [fork for fork in _candidates(program, dialects) if len(set(fork.meanings.values())) > 1]
-
-
-def open_doubts(dag: Dag, doubts: list[tuple[Place, Nodes]]) -> frozenset[Place]:
-    """The places whose nodes can be other than 0, with each unknown inside the support of its distribution."""
-    graph = dag.graph
-    doubts = [(place, nodes) for place, nodes in doubts if (nodes != store.ZERO).any()]
-    if not doubts:
-        return frozenset()
-    nodes = np.concatenate([nodes for _, nodes in doubts])
-    leaves, old, new = graph.leaves_of(nodes), [], []
-    for plate in dag.plates:
-        if not plate.distribution.ndim and (used := np.isin(plate.value, leaves)).any():
-            lo, hi = (as_expr(end) for end in plate.distribution.support(*plate.parameters))
-            lo = lo if plate.lower is None else maximum(lo, plate.lower)
-            hi = hi if plate.upper is None else minimum(hi, plate.upper)
-            ends = (np.broadcast_to(end, used.shape)[used] for end in (lo.interval()[0], hi.interval()[1]))
-            old.append(plate.value[used])
-            new.append(graph.leaves(old[-1].size, *ends))
-    if old:
-        nodes = graph.substitute(nodes, np.concatenate(old), np.concatenate(new))
-    parts = np.split(nodes != store.ZERO, np.cumsum([part.size for _, part in doubts]))
-    return frozenset(place for (place, _), part in zip(doubts, parts, strict=False) if part.any())
 
 
 def that_matter(forks: list[Fork], dag: Dag, with_nimble: bool) -> list[Fork]:

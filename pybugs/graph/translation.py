@@ -19,7 +19,7 @@ from pybugs.graph.wording import listed, written
 from pybugs.library import keywords
 from pybugs.library.keywords import Spelling
 from pybugs.library.registry import LINKS, has_call
-from pybugs.read.model import levels, parse_formula
+from pybugs.read.model import nodes_of, parse_formula
 from pybugs.read.syntax import (
     POSITIVE,
     Call,
@@ -39,6 +39,7 @@ from pybugs.read.syntax import (
 )
 
 EXTENDING = "pybugs does not run R. Write it in Python under the same name, as docs/extending.md shows."
+MAX_NESTED_FORMULAS = 6  # a formula may repeat an argument, so each level multiplies the size
 _CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "Inf": math.inf}
 _R_CODE = r"(?<![\w.])([\w.]++)[\"'`]?\s*+(?:<<?-|=)\s*+(?:nimble::)?(nimbleFunction|nimbleRcall|nimbleExternalCall)\b"
 
@@ -69,7 +70,7 @@ def _matched(call: Call, formals: list[str]) -> dict[str, Expression] | None:
     return bound
 
 
-def spelling_of(call: Call, spellings: list[Spelling]) -> tuple[Spelling, dict[str, Expression]] | None:
+def _spelling_of(call: Call, spellings: list[Spelling]) -> tuple[Spelling, dict[str, Expression]] | None:
     bound = _matched(call, list({name: None for spelling in spellings for name in spelling.defaults}))
     if bound is None:
         return None
@@ -95,6 +96,7 @@ class _Translator:
         found = list(relations(program.data_statements + program.statements))
         self.defined = {each.name for each in found} | {loop.counter for each in found for loop in each.loops}
         self.constants = {name: x for name, x in _CONSTANTS.items() if name not in self.defined and name not in data}
+        self.formulas = 0  # the calls around the present one that will be replaced by formulas
         code = program.notation.text.code if program.notation else ""
         self.r_code: dict[str, str] = dict(re.findall(_R_CODE, code)) if "nimble" in code else {}
 
@@ -160,21 +162,30 @@ class _Translator:
         return _with_parts(node, self.expression)
 
     def _call(self, call: Call, after_tilde: bool) -> Expression:
-        name, given = call.function, call.arguments
+        name, spellings = call.function, []
         if name in self.r_code and not keywords.is_users(name):
             raise ModelError(f"{name} is a {self.r_code[name]}", call.place, EXTENDING)
-        call = replace(call, arguments=tuple(map(self.expression, given)))
+        if is_nimbles := bool(call.names) or self.dialect == "nimble" or _is_only_nimbles(call, after_tilde):
+            spellings = (keywords.distribution_spellings if after_tilde else keywords.function_spellings)(name)
+        call = self._with_plain_arguments(call, bool(spellings))
         if name == "neg" and isinstance(number := call.arguments[0], Number):
             return Number(call.place, -number.value)
-        if call.names or self.dialect == "nimble" or _is_only_nimbles(call, after_tilde):
-            spellings = (keywords.distribution_spellings if after_tilde else keywords.function_spellings)(name)
-            if found := spelling_of(call, spellings):
-                return self._filled(parse_formula(found[0].formula), call, *found)
-            if not spellings:
-                self._check_known(call, after_tilde)
-            if call.names and name not in ("c", "nimC"):
-                raise _misnamed(call, spellings)
+        if found := _spelling_of(call, spellings):
+            return self._filled(parse_formula(found[0].formula), call, *found)
+        if is_nimbles and not spellings:
+            self._check_known(call, after_tilde)
+        if call.names and name not in ("c", "nimC"):
+            raise _misnamed(call, spellings)
         return replace(call, names=())
+
+    def _with_plain_arguments(self, call: Call, has_formula: bool) -> Call:
+        self.formulas += has_formula
+        if self.formulas > MAX_NESTED_FORMULAS:
+            cause = f"more than {MAX_NESTED_FORMULAS} of R's calls, such as {call.function}, are nested here"
+            raise ModelError(f"{cause}, which is the limit", call.place, "Give the inner parts names of their own.")
+        call = replace(call, arguments=tuple(map(self.expression, call.arguments)))
+        self.formulas -= has_formula
+        return call
 
     def _check_known(self, call: Call, after_tilde: bool) -> None:
         if call.function in SPECIAL_FORMS and not after_tilde:
@@ -236,17 +247,16 @@ def _needs_translation(program: Program) -> bool:
     if program.dialect == "nimble":
         return True
     laws: set[int] = set()
-    for level in levels(program):
-        for node in level:
-            if isinstance(node, Stochastic):
-                laws.add(id(node.distribution))
-                if node.link:
-                    return True
-            elif isinstance(node, Call):
-                if node.names or _is_only_nimbles(node, id(node) in laws):
-                    return True
-            elif isinstance(node, Conditional) or (isinstance(node, Name) and node.name in _CONSTANTS):
-                return True
+    for node in nodes_of(program):
+        if isinstance(node, Stochastic):
+            laws.add(id(node.distribution))
+            needed = bool(node.link)
+        elif isinstance(node, Call):
+            needed = bool(node.names) or _is_only_nimbles(node, id(node) in laws)
+        else:
+            needed = isinstance(node, Conditional) or (isinstance(node, Name) and node.name in _CONSTANTS)
+        if needed:
+            return True
     return False
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from pybugs.algebra import Expr, store
 from pybugs.library.function import Function
 
@@ -20,17 +18,15 @@ def _is_rounded_count(x: Expr) -> bool:
     if x.graph is None:
         return False
     graph, nodes = x.graph, x.nodes(x.graph).reshape(-1)
-    nodes = nodes[(graph.whole[nodes] == store.NOT_WHOLE) & ~np.isin(graph.op[nodes], (store.CONSTANT, store.LOOKUP))]
+    nodes = nodes[(graph.whole[nodes] == store.NOT_WHOLE) & (graph.op[nodes] != store.CONSTANT)]
     return bool(nodes.size) and bool((graph.whole[graph.leaves_of(nodes)] == store.WHOLE).all())
 
 
-def _near_tie(x: Expr, y: Expr) -> float:
+def _near_tie(x: Expr, y: Expr) -> Expr:
     """Continuous unknowns tie only where one is a copy of the other, and then exactly."""
-    first, second = x.known(), y.known()
-    with np.errstate(invalid="ignore"):
-        if ((first != second) & (abs(first - second) <= NEARLY_EQUAL)).any():
-            return 1.0
-    return float(first.any() and second.any() and (_is_rounded_count(x) or _is_rounded_count(y)))
+    if not (_is_rounded_count(x) or _is_rounded_count(y)):
+        x, y = Expr(x.known()), Expr(y.known())
+    return (abs(x - y) > 0) & (abs(x - y) <= NEARLY_EQUAL)
 
 
 def _off_the_grid(x: Expr, grid: Expr, values: Expr) -> Expr:
@@ -38,5 +34,5 @@ def _off_the_grid(x: Expr, grid: Expr, values: Expr) -> Expr:
 
 
 def may_differ(function: Function, arguments: list[Expr]) -> Expr:
-    """0 where BUGS and JAGS are sure to agree on one of these functions' value."""
+    """0 where BUGS and JAGS agree on the value of one of these functions."""
     return replace(function, body=_near_tie if function.name == "equals" else _off_the_grid)(*arguments)

@@ -223,9 +223,9 @@ def function_spellings(name: str) -> list[Spelling]:
 
 
 def differs_in_r(name: str) -> bool:
-    """Whether R's function for a density takes other arguments than the distribution does."""
-    arguments, formula = _entries(_AS_IN_R, name)[0]
-    return formula.partition("(")[2] != f"{_spelling(arguments, '')})"
+    """Whether a function such as pnorm takes other arguments in R than its distribution does in BUGS."""
+    entries = _entries(_AS_IN_R, f"d{name[1:]}") if name[0] in _PREFIXES else []
+    return any(formula.partition("(")[2] != f"{_spelling(arguments, '')})" for arguments, formula in entries[:1])
 
 
 def is_nimbles(name: str, after_tilde: bool) -> bool:

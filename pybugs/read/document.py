@@ -12,7 +12,7 @@ import numpy as np
 from pybugs.errors import ReadError, Source, UsageError, warn
 from pybugs.read.arrays import ConflictError, merge
 from pybugs.read.blocks import Block, find_blocks
-from pybugs.read.model import levels, parse_program
+from pybugs.read.model import nodes_of, parse_program
 from pybugs.read.prose import check_prose
 from pybugs.read.syntax import Dialect, Logical, Loop, Name, Program, Stochastic, Values, lifted_name
 from pybugs.read.text import Text
@@ -36,7 +36,7 @@ class Document:
         if self.model_block.in_script:
             self._fill_arrays_as_r_does()
         self.program: Program = parse_program(self.text, self.model_block, dialect)
-        nodes = [node for level in levels(self.program) for node in level]
+        nodes = nodes_of(self.program)
         self.names = {node.name for node in nodes if isinstance(node, Name)}
         self._stochastic = {node.target.name for node in nodes if isinstance(node, Stochastic)}
         self._stochastic |= {lifted_name(node) for node in nodes if isinstance(node, Stochastic) and node.link}

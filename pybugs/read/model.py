@@ -28,6 +28,7 @@ from pybugs.read.syntax import (
     Logical,
     Loop,
     Name,
+    Node,
     Notation,
     Number,
     Program,
@@ -40,8 +41,6 @@ from pybugs.read.text import Text
 _HEADER_WORDS = {"var": "_VAR", "data": "_DATA", "const": "_CONST"}
 _SETTINGS: dict[str, Setting] = {"in": "loop", "_LSQB": "subscript"}
 _SYNONYMS = {"**": "^", "&": "&&", "|": "||"}
-
-Node = Statement | Expression | Bounds
 
 
 class _Named(NamedTuple):
@@ -219,6 +218,13 @@ def levels(program: Program) -> Iterator[list[Node]]:
         level = [child for node in level for child in _children(node) if child is not None]
 
 
+def nodes_of(program: Program) -> list[Node]:
+    """Every node of the tree, each after the one that holds it."""
+    if program.notation and program.notation.statements is program.statements:
+        return program.notation.nodes
+    return [node for level in levels(program) for node in level]
+
+
 def _explain(snag: Snag) -> ReadError:
     from pybugs.read.slips import explain_model
 
@@ -301,13 +307,14 @@ def _parsed(text: Text, block: Block, dialect: Dialect, settled: bool) -> Progra
     program = parse(_parser(), text, block.span, _explain, retyper)
     if not isinstance(program, Program):
         program = Program(text.place(block.start), program)
-    equals_sign = retyper.equals_sign.place if retyper.equals_sign else None
-    notation = Notation(text, block, settled, loose_colons(retyper.words, retyper.colons), equals_sign)
-    program = replace(program, dialect=dialect, notation=notation)
+    nodes: list[Node] = []
     for depth, level in enumerate(levels(program)):
         if depth > MAX_NESTING:
             raise too_deep(level[0].place)
-    return program
+        nodes += level
+    colons, sign = loose_colons(retyper.words, retyper.colons), retyper.equals_sign
+    notation = Notation(text, block, settled, colons, sign.place if sign else None, program.statements, nodes)
+    return replace(program, dialect=dialect, notation=notation)
 
 
 @cache

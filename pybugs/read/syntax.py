@@ -128,6 +128,7 @@ class Conditional(Loop):
 
 
 Statement = Stochastic | Logical | Loop
+Node = Statement | Expression | Bounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +140,8 @@ class Notation:
     settled: bool
     colons: tuple[LooseColon, ...]
     equals_sign: Place | None  # the first `=` that stands for `<-`
+    statements: tuple[Statement, ...]
+    nodes: list[Node]  # all that the tree had with those statements, so that it is walked only once
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,9 +123,10 @@ def test_the_same_call_has_a_precision_in_jags_and_an_sd_in_nimble():
         model = pybugs.loads(f"model{{ v <- pnorm(1, 0, 4); {more} }}", **options)
         return model.sample(1, burnin=0, monitor="v")["v"][0, 0]
 
+    assert_allclose(probability("x ~ dnorm(0, sd = 1); r <- rep(round(x), 2)"), stats.norm.cdf(0.25))
     assert_allclose(probability("x ~ dnorm(0, 1)"), stats.norm.cdf(2))
     assert_allclose(probability("x ~ dnorm(0, sd = 1)", dialect="jags"), stats.norm.cdf(2))
-    with pytest.warns(pybugs.BugsWarning, match=r"read as NIMBLE, where pnorm is R's pnorm\(q, mean, sd\)"):
+    with pytest.warns(pybugs.BugsWarning, match=r"read as NIMBLE, where pnorm is R's pnorm\(q, mean, sd,"):
         assert_allclose(probability("x ~ dnorm(0, sd = 1)"), stats.norm.cdf(0.25))
     with pytest.raises(BugsError, match="more than one valid reading"):
         probability("x ~ dnorm(0, sd = 1); y = 2")
@@ -189,6 +190,7 @@ def test_a_link_on_the_left_of_a_distribution_adds_a_node():
         ("x <- (X %*% m)[3, 1]", "3 is out of range"),
         ("x <- (A * 2)[1, 1, 1]", "cannot take 3 subscripts"),
         ("x ~ dmine(rate = 1)", "no distribution called dmine.*docs/extending.md"),
+        ("x <- " + "seq(1, " * 50 + "2" + ")" * 50, "more than 6 of R's calls"),
         ("x <- 2 * pi + T", "pi is neither defined"),
     ],
 )

@@ -107,6 +107,7 @@ def test_a_given_dialect_decides_in_silence_and_a_failure_names_the_other():
         "z ~ dcat(b[]); s <- equals(z, 2) + equals(b[z] / 3, 0)",
         "for (i in 1:3) { u[i] ~ dnorm(0, 1) }; s <- equals(u[1], ranked(u[], 1))",
         "s <- equals(k / 4, 0.5)",
+        "for (i in 1:49) { z[i] ~ dbern(0.5) }; s <- equals(mean(z[]), 1)",
         "s <- interp.lin(3, b[], b[])",
         "u ~ dunif(1, 32); s <- interp.lin(u, b[], b[])",
         "u ~ dnorm(0, 1) I(k, )",
