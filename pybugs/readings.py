@@ -103,6 +103,21 @@ def _ambiguous(forks: list[Fork], valid: list[Dialect]) -> AmbiguityError:
     return AmbiguityError(cause, forks[0].place, "\n".join([*lines, f"Choose with {_options(valid)}."]))
 
 
+def _add_advice(error: BugsError, advice: str) -> None:
+    error.advice = f"{error.advice}\n{advice}" if error.advice else advice
+    error.args = (error.cause, error.place, error.advice)
+
+
+def _mention_other_faults(attempts: dict[Dialect, _Attempt], forks: list[Fork]) -> None:
+    """Where no reading is valid, the fault that the author can see may be that of another than the first."""
+    (first, error), *others = ((each, attempt.error) for each, attempt in attempts.items() if attempt.error)
+    for dialect, other in others:
+        if other.cause != error.cause:
+            meaning = _between(forks, [first, dialect])[0].meanings[dialect]
+            _add_advice(error, f"Read as {NAMES[dialect]}, where {meaning}, it fails too: {other.cause}.")
+            return
+
+
 def _dialects(first: Dialect, evidence: Evidence) -> tuple[Dialect, ...]:
     return (first, *_FALLBACKS[first], *(["nimble"] * (evidence.nimble and first != "nimble")))  # type: ignore[arg-type]
 
@@ -144,6 +159,8 @@ def worked_out(inputs: Inputs, build: Builder) -> Built:
     readings = _distinct(dialects, forks)
     attempts = {readings[0]: first} | {each: _attempt(build, program, each) for each in readings[1:]}
     built = {each: attempt.built for each, attempt in attempts.items() if attempt.built}
+    if not built:
+        _mention_other_faults(attempts, forks)
     if len(readings) == 1 or not built:
         return first.taken()
     valid = list(built)
@@ -175,8 +192,8 @@ def with_other_reading(error: ModelError, inputs: Inputs, build: Builder) -> Mod
         if (built := _attempt(build, program, dialect).built) and _can_start(built, inputs):
             meaning = _between(forks, [program.dialect, dialect])[0].meanings[dialect]
             alike = [each for each in NAMES if each in dialects and not _between(forks, [each, dialect])]
-            hint = f"The model runs when read as {NAMES[alike[0]]}, where {meaning}: use {_options(alike)}."
-            error.advice = "\n".join(filter(None, [error.advice, hint]))
-            error.args = (error.cause, error.place, error.advice)
+            _add_advice(
+                error, f"The model runs when read as {NAMES[alike[0]]}, where {meaning}: use {_options(alike)}."
+            )
             break
     return error

@@ -212,8 +212,8 @@ def values_in_text(source: Source, role: Role) -> Values:
     check_prose(text, blocks, () if has_model else None)
     values = [block for block in blocks if block.form != "model"]
     if not values and text.code.strip():
-        advice = "Give a list(...), a table with headings such as y[] x[,1], or R's dump output. "
-        advice += "CSV, Excel, JSON and NPZ files are known by the endings of their names."
+        advice = "Give a list(...), R's dump output, or a table with the model's names above its columns. "
+        advice += "Excel, JSON, R and NumPy files are known by the endings of their names."
         raise ReadError("there are no values in this file", text.place(0), advice)
     wanted, label = [], None
     for block in values:

@@ -77,6 +77,11 @@ def test_the_only_valid_reading_comes_before_all_evidence(body, total, dialect):
     assert "no other reading" in note
 
 
+def test_if_no_reading_is_valid_the_fault_of_each_is_told():
+    with pytest.raises(ModelError, match=r"(?s)is empty.*Read as JAGS, where .* it fails too: absent is neither"):
+        loaded("s <- sum(b[k*2+1:2]) + absent", {"k": 2, "b": B})
+
+
 def test_the_colon_is_judged_apart_from_the_meanings():
     model, _ = loaded("s = sum(b[1:k-1]) + 100 * equals(0.1 + 0.2, 0.3)", {"k": 2, "b": B})
     assert constant(model) == 101
