@@ -12,6 +12,7 @@ from pybugs.algebra import store, traversal
 from pybugs.algebra.simplify import simplify
 from pybugs.algebra.store import Store
 from pybugs.native.jit import Kernel, Record
+from pybugs.room import ALWAYS_FITS, BYTES_PER_NODE, require
 
 Nodes = NDArray[np.int32]
 MOST_OPERATIONS = 256
@@ -96,6 +97,7 @@ class Column:
 class Graph:
     """Equal expressions are one node. While `writing` is set, new nodes keep the rounding of their operations."""
 
+    _checked_bytes = ALWAYS_FITS
     op: Column
     whole: Column
     wild: Column
@@ -122,6 +124,7 @@ class Graph:
     def reserve(self, nodes: int, edges: int) -> None:
         """Make room for this many more."""
         used_nodes, used_edges, node_room, edge_room = self._counters[:4].tolist()
+        self._check_memory(used_nodes + nodes, used_edges + edges)
         more_nodes, more_edges = used_nodes + nodes + 2 > node_room, used_edges + edges + 2 > edge_room
         if more_nodes:
             self._grow(NODE_FIELDS, store.NODE_ROOM, used_nodes + 1, used_nodes + nodes + 2)
@@ -144,6 +147,12 @@ class Graph:
             self.store.words[0] = self.store.address
         if more_nodes:
             store.rehash(self.store)
+
+    def _check_memory(self, nodes: int, edges: int) -> None:
+        """Each time that a large graph has grown by an eighth, see that there is room for the work on it."""
+        if (needed := BYTES_PER_NODE * (nodes + edges // 4)) > self._checked_bytes:
+            require(needed)
+            self._checked_bytes = needed * 1.125
 
     def _grow(self, fields: dict[str, str], counter: int, used: int, needed: int) -> None:
         if needed > 1 << 30:

@@ -14,7 +14,7 @@ from pybugs.algebra import Expr
 from pybugs.graph.dummies import SOLVERS
 from pybugs.graph.lanes import Lanes
 from pybugs.graph.outline import Relation, names_in, walk
-from pybugs.read.syntax import Call, Expression, Logical, Name, Stochastic
+from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Logical, Name, Stochastic
 
 if TYPE_CHECKING:
     from pybugs.graph.lowering import Lowering
@@ -24,6 +24,8 @@ CONTINUOUS = {
     *("neg", "^", "**", "pow", "sqrt", "abs", "exp", "log", "logfact", "loggam", "sin", "cos", "cut"),
     *("logit", "ilogit", "icloglog", "phi", "c", "t", "%*%", "inverse", "inprod", "inprod2"),
     *("sum", "prod", "mean", "sd", "max", "min", "D", "F", "piecewise", *SOLVERS),
+    *("expit", "iprobit", "log1p", "lgamma", "lfactorial", "cube", "pmin", "pmax", "var", "diag", "chol", "solve"),
+    *("from_cholesky", "backsolve", "forwardsolve", "asRow", "asCol", "stick_breaking", BLANK, POSITIVE),
 }
 COMPARING = ("dinterval", "dround")  # distributions
 
@@ -40,6 +42,8 @@ def _decisive(statement: Logical | Stochastic, formulas: set[str]) -> Iterator[E
     for node in walk(roots):
         if isinstance(node, Name):
             yield from (part for part in node.subscripts or () if not isinstance(part, Name) or part.name in formulas)
+        elif isinstance(node, Call) and node.function == PART:
+            yield from node.arguments[1:]
         elif isinstance(node, Call) and node.function not in CONTINUOUS:
             yield from node.arguments
 

@@ -12,7 +12,6 @@ from pybugs.graph import faults
 from pybugs.graph.lanes import Integers, Lanes, Uneven
 from pybugs.graph.table import Index, NotYet, Table
 from pybugs.graph.wording import check_size
-from pybugs.limits import MAX_NODES
 from pybugs.read.syntax import Expression, Name, Range
 
 if TYPE_CHECKING:
@@ -58,8 +57,7 @@ def crossed(parts: list[Any], name: Name) -> list[Any]:
     lengths = [part.shape[1] for part in parts if part.ndim == 2]
     if not lengths:
         return parts
-    if (size := math.prod(lengths) * max(part.shape[0] for part in parts)) > MAX_NODES:
-        check_size(size, f"this use of {name.name}", name.place)
+    check_size(math.prod(lengths) * max(part.shape[0] for part in parts), f"this use of {name.name}", name.place)
     shaped, axis = [], 0
     for part in parts:
         shape = [part.shape[0], *[1] * len(lengths)]

@@ -71,10 +71,12 @@ def _problem(posterior: Posterior, result: int) -> Problem:
     return Problem("unsolved", (name,), cause, advice)
 
 
+def has_solver(posterior: Posterior) -> bool:
+    return any(calls_in(relation, SOLVERS) for relation in posterior.dag.relations)
+
+
 def lost_to_solvers(posterior: Posterior, states: Floats, rng: np.random.Generator) -> Problem | None:
     """`states` are some draws, as rows of the posterior's leaves and then of its cuts."""
-    if not any(calls_in(relation, SOLVERS) for relation in posterior.dag.relations):
-        return None
     graph = posterior.graph
     cone = graph.cone(posterior.factors)
     lookups = cone[graph.op[cone] == store.LOOKUP]
