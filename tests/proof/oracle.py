@@ -12,8 +12,7 @@ from scipy import special
 
 from .laws import LAWS, determinant
 from .sketch import tree
-
-REDRAWS = 6  # of a truncated node, after which the particles that are still outside are given up
+from .truncation import log_mass_between, redrawn_between
 
 
 def _times(a, b):
@@ -151,26 +150,20 @@ class Particles:
             self.evaluate(tree(text), counters) if text else default
             for text, default in ((statement.lower, -np.inf), (statement.upper, np.inf))
         )
-        valid, mass = law.valid(*arguments), None
-        if statement.bound == "T":
-            below = law.cdf(np.ceil(lower) - 1 if law.whole else lower, *arguments) if statement.lower else 0.0
-            mass = (law.cdf(np.floor(upper) if law.whole else upper, *arguments) if statement.upper else 1.0) - below
+        valid = law.valid(*arguments)
+        log_mass = log_mass_between(law, lower, upper, arguments) if statement.bound == "T" else 0.0
         x = np.array([[self._datum(key)] for key in keys]) if len(keys) > 1 else self._datum(keys[0])
         if keys[0] in self.remainders:
             text, own_counters = self.remainders[keys[0]]
             x = self.evaluate(tree(text), own_counters)
         if keys[0] in self.remainders or not np.isnan(x).any():
-            self._weigh(np.where(valid, law.log_density(x, *arguments), -np.inf))
+            self._weigh(np.where(valid, law.log_density(x, *arguments) - log_mass, -np.inf))
         else:
             x = self._draw(law, arguments, valid)
-            for _ in range(REDRAWS if mass is not None else 0):
-                outside = np.flatnonzero((x < lower) | (x > upper))
-                some = [a[outside] if np.ndim(a) else a for a in arguments]
-                x[outside] = law.draw(self.rng, outside.size, *some)
-            mass = None if mass is None else -np.expm1((REDRAWS + 1) * np.log1p(-mass))
+            if statement.bound == "T":
+                return np.where(log_mass > -np.inf, redrawn_between(law, self.rng, x, lower, upper, arguments), np.nan)
         if statement.bound:
-            inside = ((x >= lower) & (x <= upper)).reshape(len(keys), -1).all(0)
-            self._weigh(np.log(inside / (1.0 if mass is None else mass)))
+            self._weigh(np.log(1.0 * ((x >= lower) & (x <= upper)).reshape(len(keys), -1).all(0)))
         return x
 
     def _draw(self, law, arguments, valid):
