@@ -2,13 +2,12 @@
 
 python -m benchmarks.proof                        # seeds 0 to 4,999
 python -m benchmarks.proof 1000 2000 --log FILE   # a slice; seeds that are already in the log are not run again
-python -m benchmarks.proof --show 1234            # one model, with its plan and its verdict
+python -m benchmarks.proof --show 1234            # one model, with its verdict
 """
 
 import argparse
 import itertools
 import json
-import re
 import sys
 import time
 import traceback
@@ -34,8 +33,7 @@ def run(seed: int) -> Record:
     except Exception:
         verdict = Verdict("crashed", " ".join(traceback.format_exc(-1).split()))
     found = {"seed": seed, "base": case.base, "features": sorted(case.features), **verdict._asdict()}
-    steps = {re.sub(r"(,? in blocks)? of \d+", "", step) for _, how in verdict.plan for step in how.split("; ")}
-    return found | {"plan": sorted(steps), "seconds": time.process_time() - began}
+    return found | {"seconds": time.process_time() - began}
 
 
 def show(seed: int) -> None:
@@ -44,19 +42,19 @@ def show(seed: int) -> None:
     print(f"# {case.base}, with {', '.join(case.features)}. Chosen samplers: {case.sketch.sampler}")
     print(f"# Lowered: {' '.join(case.lowered)}\n{case.sketch}")
     verdict = judge(case.sketch, case.lowered, seed)
-    print(*(f"# {name}: {how}" for name, how in verdict.plan), sep="\n")
+    print(f"# Met: {'; '.join(verdict.paths)}")
     print(f"# {verdict.outcome}, {verdict.errors:.1f} errors apart: {verdict.detail}")
 
 
 def report(records: list[Record]) -> None:
-    judged = [r for r in records if r.get("plan")]
+    judged = [r for r in records if r.get("paths")]
     print(f"{len(records):,} seeds in {sum(r['seconds'] for r in records):.0f} CPU seconds:", end=" ")
     print(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(r["outcome"] for r in records).most_common()))
     print(f"{sum(r['retried'] for r in judged):,} needed the long run.", end=" ")
     print(f"The median error of a model's worst mean is {np.median([r['precision'] for r in judged]):.3f} sds.\n")
-    models, pairs = Counter(step for r in judged for step in r["plan"]), defaultdict(set)
+    models, pairs = Counter(step for r in judged for step in r["paths"]), defaultdict(set)
     for record in judged:
-        for step in record["plan"]:
+        for step in record["paths"]:
             pairs[step].update(itertools.combinations(record["features"], 2))
     print(f"| Move or rewrite | Models | Pairs of features met, of {len(PAIRS)} |\n|---|--:|--:|")
     for step, count in models.most_common():

@@ -97,7 +97,7 @@ BASES = {
         BLOCKS,
     ),
     "subjects": Base(
-        "c ~ dgamma(6, 3); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
+        "c ~ dlnorm(0.6, 6); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
         "; y[j] ~ dpois(c * a[j] * ilogit(b[j])) for j in 1:3",
         (*BLOCKS, "builder.WIDEST_BLOCK"),
     ),

@@ -149,7 +149,10 @@ def constraint(draft):
         margins += [f"logdet({node.target})"]
     elif node.name not in draft.apart and (other := draft.element(draft.below(ORDERED))) != first:
         margins += [f"{first} - {other} + 0.3", f"2 - {first} * {other}"]
-    draft.add(f"ok <- step({draft.choose(*margins)}); one ~ dbern(ok)", one=1)
+    tests = [f"step({margin})" for margin in margins]
+    if kind_of(node) == "count" and node.name not in draft.apart and (other := draft.element(node)) != first:
+        tests.append(f"equals({first} + {other}, {2 * middle:g})")
+    draft.add(f"ok <- {draft.choose(*tests)}; one ~ dbern(ok)", one=1)
     draft.shown.append("ok")
 
 
@@ -219,8 +222,14 @@ def cut(draft):
     elif kind_of(node) == "positive":
         module, formula = "src ~ dgamma(6, 6); ys ~ dpois(2 * src)", "@ * fed"
     else:
-        module, formula = "src ~ dbeta(6, 2); ys ~ dbin(src, 3)", "@ * fed"
-    draft.add(f"{module}; fed <- cut(src)")
+        module = draft.choose(*["src ~ dbeta(6, 2); ys ~ dbin(src, 3)"] * 2, "src ~ dbern(0.7); ys ~ dnorm(src, 1)")
+        formula = "@ * fed"
+    if kind_of(node) == "real" and draft.rng.random() < 0.25:  # one plate on both sides of the cut
+        draft.add("src[j] ~ dnorm(0, 2) for j in 1:2; ys ~ dnorm(src[1], 1); fed <- cut(src[1])")
+        formula = "@ + fed + src[2]"
+        draft.aside.update(("src", "ys"))
+    else:
+        draft.add(f"{module}; fed <- cut(src)")
     draft.derive(node, "cut", formula)
     draft.apart.add("src")
 
@@ -352,7 +361,8 @@ def forward_node(draft):
 def chosen_sampler(draft):
     """The user's own choice of update."""
     kind = draft.choose("slice", "metropolis", "nuts")
-    draft.sampler.update(dict.fromkeys((draft.node().name for _ in range(draft.choose(1, 3))), kind))
+    kinds = CONTINUOUS if kind == "nuts" else (*ORDERED, "binary", "category", "table", "simplex", "matrix")
+    draft.sampler.update(dict.fromkeys((draft.node(kinds).name for _ in range(draft.choose(1, 3))), kind))
 
 
 FEATURES = {

@@ -54,11 +54,16 @@ def _has_an_answer(sketch, rng):
     return effective_size(weights) > LEAST_SHARE * PILOT and np.isfinite(np.array(columns)[:, weights > 0]).all()
 
 
+def recipe(seed):
+    """A base and a pair of features."""
+    turn, place = divmod(seed, len(PAIRS))
+    return list(BASES)[(turn + place) % len(BASES)], PAIRS[place]
+
+
 def generate(seed):
     """None if these features leave this base no model that the oracle can answer. pybugs has no say in that."""
     rng = np.random.default_rng([seed, 0])
-    base = list(BASES)[(seed // len(PAIRS) + seed % len(PAIRS)) % len(BASES)]
-    pair = PAIRS[seed % len(PAIRS)]
+    base, pair = recipe(seed)
     for _ in range(ATTEMPTS):
         third = [name for name in FEATURES if name not in pair][rng.integers(len(FEATURES) - 2)]
         features = tuple(rng.permutation([*pair, third][: 2 + (rng.random() < THIRD_FEATURE)]).tolist())

@@ -7,13 +7,16 @@ gets a long run with new seeds, and that decides.
 
 import warnings
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
 import pybugs
 from pybugs.errors import BugsError
+from pybugs.moves import cuts
 
 from .oracle import Particles, effective_size
+from .paths import moves_of, watching
 from .thresholds import lowering
 
 BATCHES, CLIP = 50, 2.5
@@ -21,7 +24,8 @@ DOUBTED, WRONG = 4.0, 6.0  # in errors
 LOOSE = 0.08  # an error, in posterior sds, above which a run shows too little
 PARTICLES, EFFECTIVE, MOST_PARTICLES = 12_000, 3000, 50_000
 SWEEPS, FEWEST_SWEEPS, NANOSECONDS = 8000, 1500, 1.2e7
-LONGER = 12
+BURNIN, LONGER = 300, 12
+SCREENING_REPEATS = 60  # below a cut. If these are too few, the long run has all that burn-in asks for
 RARE = 3.0  # how many events a sample may hold where the other has none
 
 
@@ -30,10 +34,10 @@ class Verdict(NamedTuple):
 
     outcome: str
     detail: str = ""
-    plan: tuple = ()
     errors: float = 0.0  # the largest gap
     precision: float = 0.0  # the largest error of a mean, in posterior sds
     retried: bool = False
+    paths: tuple = ()  # the moves and rewrites
 
 
 def _reference(sketch, effort, rng):
@@ -79,14 +83,20 @@ def _compare(names, draws, values, weights):
     return float(gaps.max()), float(errors[0].max()), detail
 
 
-def _trial(model, sketch, seed, effort):
-    sampler = model.sampler(sketch.sampler)
-    plan = tuple(sampler.updates)
-    sweeps = int(effort * np.clip(NANOSECONDS / sampler.cost, FEWEST_SWEEPS, SWEEPS))
-    run = model.start(iterations=sweeps, sampler=sketch.sampler, seed=seed, threads=1, progress=False)
+def _sweeps(run):
+    """As many as a fixed amount of counted work allows. Below a cut, burn-in decides how much work a sweep is."""
+    memory = run.ensemble.chains[0].memory
+    repeats = max((memory[m.pace] for m in run.sampler.learners if isinstance(m, cuts.UntilForgotten)), default=0)
+    dearer = max(repeats / cuts.FIRST_REPEATS, 1)
+    return max(np.clip(NANOSECONDS / run.sampler.cost, FEWEST_SWEEPS, SWEEPS) / dearer, 2 * BATCHES)
+
+
+def _trial(model, chosen, sketch, seed, effort):
+    """One chain of the plan as it is: no audit, and no second attempt that could hide a fault."""
+    run = model.start(iterations=1, sampler=chosen, seed=seed, threads=1, progress=False)
     run.watch(sketch.monitors)
-    run.burn(300 if effort == 1 else 2000)
-    run.sample(sweeps)
+    run.burn(BURNIN)
+    run.sample(int(effort * _sweeps(run)))
     names, values, weights = _reference(sketch, effort, np.random.default_rng([seed, 1]))
     rows = {name: row for row, name in enumerate(run.monitors.names)}
     draws = run.values[[rows[name] for name in names], 0]
@@ -94,21 +104,24 @@ def _trial(model, sketch, seed, effort):
     if broken := [
         name for name, row, sound in zip(names, draws, defined, strict=True) if sound and np.isnan(row).any()
     ]:
-        return Verdict("wrong", f"{broken[0]} has draws that are not numbers", plan, np.inf)
+        return Verdict("wrong", f"{broken[0]} has draws that are not numbers", np.inf)
     errors, precision, detail = _compare(np.array(names)[defined], draws[defined], values[defined], weights)
     outcome = "wrong" if errors > WRONG else "slow" if precision > LOOSE else "right"
-    return Verdict(outcome, detail, plan, errors, precision)
+    return Verdict(outcome, detail, errors, precision)
 
 
 def judge(sketch, lowered=(), seed=0, effort=1):
     """`effort` multiplies the length of both samples."""
-    with lowering(lowered), warnings.catch_warnings():
+    with lowering(lowered), watching() as rewrites, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             model = pybugs.loads(sketch.text, sketch.data, dialect="bugs")
-            verdict = _trial(model, sketch, 2 * seed, effort)
+            sampled = {unknown.name for unknown in model.posterior.unknowns}
+            chosen = {name: kind for name, kind in sketch.sampler.items() if name in sampled}
+            with mock.patch.object(cuts, "MOST_REPEATS", SCREENING_REPEATS):
+                verdict = _trial(model, chosen, sketch, 2 * seed, effort)
             if verdict.errors > DOUBTED or verdict.outcome != "right":
-                verdict = _trial(model, sketch, 2 * seed + 1, LONGER * effort)._replace(retried=True)
+                verdict = _trial(model, chosen, sketch, 2 * seed + 1, LONGER * effort)._replace(retried=True)
         except BugsError as error:
             return Verdict("refused", str(error))
-    return verdict
+    return verdict._replace(paths=tuple(sorted(moves_of(model.sampler(chosen).updates) | rewrites)))
