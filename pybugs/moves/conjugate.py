@@ -175,7 +175,7 @@ class Conditional:
 
     def _wishart(self) -> Exact | None:
         """The leaves appear bare only in the Jacobian, which a draw of the matrix itself does not need."""
-        graph, matrix = self.graph, self.group.unknown.coordinates.value[self.group.rows]
+        graph, matrix = self.graph, self.group.unknown.coordinates.precision[self.group.rows]
         size = matrix.shape[-1]
         i, j = np.tril_indices(size)
         elements, determinant = matrix.nodes(graph), logdet(matrix).nodes(graph)

@@ -120,23 +120,17 @@ def _as_scale_mixture(graph: Graph, piece: _Piece) -> list[_Piece]:
     part = piece.part
     if part.distribution.name == "car.l1" and piece.coordinates is not None and not (part.private or part.truncation):
         return _laplace_as_mixture(graph, piece, piece.coordinates)
-    if part.distribution.name != "dt" or piece.coordinates is None or part.bounded or part.private:
+    if piece.coordinates is None or part.bounded or part.private:
         return [piece]
-    mean, precision, freedom = part.parameters
-    if not freedom.is_constant or not np.isfinite(freedom.offset).all():
+    if (mixture := part.distribution.as_mixture(*part.parameters)) is None:
         return [piece]
-    weights, half = mixing_weights(graph, part.lanes.size), freedom * 0.5
-    normal, gamma = (replace(part.plate, distribution=find_distribution(name, 2)) for name in ("dnorm", "dgamma"))
     parameter_conditions(part)
-    return [
-        replace(piece, part=replace(part, plate=normal, parameters=(mean, precision * weights.value))),
-        _Piece(
-            replace(part, plate=gamma, value=weights.value, parameters=(half, half)),
-            weights,
-            (np.zeros(1), np.full(1, np.inf)),
-            helper=True,
-        ),
-    ]
+    lanes, shape = np.repeat(part.lanes, mixture.count), mixture.shape
+    weights, gamma = mixing_weights(graph, lanes.size), replace(part.plate, distribution=find_distribution("dgamma", 2))
+    plate = replace(part.plate, distribution=mixture.conditional)
+    given = replace(part, plate=plate, parameters=mixture.arguments(weights.value.reshape(-1, mixture.count)))
+    helper = Part(gamma, lanes, part.role, weights.value, (shape, shape))
+    return [replace(piece, part=given), _Piece(helper, weights, (np.zeros(1), np.full(1, np.inf)), helper=True)]
 
 
 def _private_pairs(
