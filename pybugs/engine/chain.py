@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import TUNING
 from pybugs.engine.recorder import PHASE, Recorder, store_draws, trace
+from pybugs.moves.mixture import Mixture
 from pybugs.moves.move import Window
 from pybugs.native.jit import address_of
 from pybugs.native.random import STATE_SIZE, seed_memory
@@ -42,19 +43,45 @@ class Chain:
         self.memory = sampler.layout.new_memory()
         own_seed, recorder_seed = (np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in (0, 1))
         seed_memory(self.memory, own_seed)
-        self.memory[sampler.leaf_slots] = start
+        self.memory[sampler.leaf_slots] = sampler.inside(start)
         sampler.setup(self.memory)
         self._recorder: Recorder | None = None
         self._recording = np.zeros(PHASE + 1)
         seed_memory(self._recording, recorder_seed)
         self._burnt = False
+        self.take_jumps(None)
+
+    def take_jumps(self, mixture: Mixture | None) -> None:
+        """From now on, except while tuning, follow each sweep by jumps among the parts of this mixture."""
+        self.mixture, self._sweep = mixture, self.sampler.sweep
+        if mixture is not None:
+            self._sweep += self.sampler.jumps(mixture)
+
+    def move_to(self, state: NDArray[np.float64]) -> None:
+        """Give the live leaves these values."""
+        self.memory[self.sampler.glimpses.slots] = state
+        self.memory[self.sampler.remembered] = 0
+
+    def take_over(self, other: "Chain") -> None:
+        """Stand where another chain does, and tuned as it is, but keep to one's own random stream."""
+        self.memory[STATE_SIZE:], self._burnt = other.memory[STATE_SIZE:], True
+
+    def walk(self, draws: int, thin: int = 1) -> NDArray[np.float64]:
+        """Go on without recording, and give a row of the live leaves for each draw."""
+        slots = self.sampler.glimpses.slots
+        seen = np.empty((draws, slots.size))
+        trace(self.memory, self._sweep.words, thin, slots.size, slots, draws, seen)
+        return seen
 
     def _chunks(self, count: int, sweeps_each: int = 1) -> Iterator[tuple[int, int]]:
         size = max(1, int(CHUNK_COST / (self.sampler.cost * sweeps_each)))
         return ((first, min(first + size, count)) for first in range(0, count, size))
 
-    def burn(self, iterations: int) -> Iterator[float]:
-        """Tune the moves and burn in, yielding the share done. The moves are then fixed until the next call."""
+    def burn(self, iterations: int, brief: bool = False) -> Iterator[float]:
+        """Tune the moves and burn in, yielding the share done. The moves are then fixed until the next call.
+
+        Unless it is to be `brief`, a cheap model's first burn-in is longer than asked.
+        """
         learners, first_time = self.sampler.learners, not self._burnt
         self._burnt = True
         if not learners:
@@ -62,7 +89,7 @@ class Chain:
                 self.advance(last - first)
                 yield last / iterations
             return
-        total = _tuning_sweeps(iterations, self.sampler) if first_time else iterations
+        total = _tuning_sweeps(iterations, self.sampler) if first_time and not brief else iterations
         shares, done = FIRST_WINDOWS if first_time and total >= 200 else FEW_WINDOWS, 0.0
         slots = np.concatenate([move.traced for move in learners])
         splits = np.cumsum([move.traced.size for move in learners])[:-1]
@@ -90,7 +117,7 @@ class Chain:
             self.memory[TUNING] = 0
 
     def advance(self, iterations: int) -> None:
-        self.sampler.sweep(self.memory, iterations)
+        self._sweep(self.memory, iterations)
 
     def _memory_for(self, recorder: Recorder) -> NDArray[np.float64]:
         memory = recorder.layout.new_memory()
@@ -105,8 +132,9 @@ class Chain:
             raise ValueError("draws need a contiguous float64 row for each node")
         store_draws(
             self.memory,
-            self.sampler.sweep.words,
+            self._sweep.words,
             thin,
+            self.sampler.glimpses.album,
             memory,
             r.plan,
             out.shape[1],
@@ -130,10 +158,12 @@ class Chain:
         return out[:, 0]
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"memory": self.memory.copy(), "recording": self._recording[: PHASE + 1].copy()}
+        state = {"memory": self.memory.copy(), "recording": self._recording[: PHASE + 1].copy()}
+        return state if self.mixture is None else state | self.mixture._asdict()
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         """Only for a state from a sampler with the same signature."""
         self.memory[:] = state["memory"]
         self._recording[: PHASE + 1] = state["recording"]
         self._burnt = True
+        self.take_jumps(Mixture(*(state[name] for name in Mixture._fields)) if "means" in state else None)

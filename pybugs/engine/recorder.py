@@ -1,10 +1,14 @@
 """Computes the monitored nodes from a chain's state, in a memory and with a random stream of its own."""
 
+import copy
 from typing import NamedTuple
 
+import numpy as np
+
 from pybugs.algebra import store
-from pybugs.algebra.graph import Nodes, Operations, as_nodes, spans
+from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, spans
 from pybugs.engine.compiler import compile_tapes
+from pybugs.engine.glimpses import Album, count_draw
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import Layout
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Record, as_floats, as_longs, kernel, local_longs, record
@@ -16,52 +20,90 @@ LARGEST_BATCHED = 400  # nodes
 
 
 class Plan(NamedTuple):
+    """A draw's rows are `size` of the tape's `width` results from `first` on, and then `raw` slots of the chain."""
+
     batch: int
     given: int
     sources: Ints
     targets: Ints
     tape: Longs
+    first: int
     size: int
-    offset: int
+    width: int
+    raw: int
+    raw_slots: Ints
+
+
+def random_nodes(graph: Graph, roots: Nodes) -> Nodes:
+    cone = graph.cone(roots)
+    return cone[Operations.treatment[graph.op[cone]] == store.RANDOM]
 
 
 class Recorder:
-    """Small recorders serve a batch of draws at once, so that their instructions are long enough to vectorise."""
+    """Small recorders serve a batch of draws at once, so that their instructions are long enough to vectorise.
 
-    def __init__(self, chain_layout: Layout, nodes: Nodes) -> None:
+    `noise` are random nodes below the nodes, whose values a replay can ask for.
+    """
+
+    def __init__(self, chain_layout: Layout, nodes: Nodes, noise: Nodes) -> None:
         graph = chain_layout.graph
-        self.layout, self.size = Layout(graph), nodes.size
-        cone = graph.cone(nodes)
+        self.layout, self.size, self.noise = Layout(graph), nodes.size, noise
+        cone, all_noise, results = graph.cone(nodes), random_nodes(graph, nodes), np.append(nodes, noise)
         leaves = copies = cone[graph.op[cone] == store.LEAF]
-        noise = cone[Operations.treatment[graph.op[cone]] == store.RANDOM]
         # A batch is rerun when a chunk ends inside it, so its random numbers must not depend on the states.
-        steady = not graph.op[graph.arg[spans(graph.start[noise], graph.widths(noise))]].any()
+        steady = not graph.op[graph.arg[spans(graph.start[all_noise], graph.widths(all_noise))]].any()
         batch = BATCH if steady and 0 < (graph.op[cone] > store.LEAF).sum() <= LARGEST_BATCHED else 1
         if batch > 1:
-            copies, nodes = graph.replicate(nodes, leaves, batch, noise)
-        targets, compiled = self.layout.slots(as_nodes(copies)), compile_tapes(self.layout, [nodes])
+            copies, results = graph.replicate(results, leaves, batch, all_noise)
+        targets, compiled = self.layout.slots(as_nodes(copies)), compile_tapes(self.layout, [results])
         self.tape, self.cost = compiled.body, compiled.body.cost / batch + 2 * self.size
-        where = {"sources": chain_layout.slots(leaves), "targets": targets, "offset": compiled.offsets[0]}
-        self.plan = Record(record(Plan, batch=batch, given=leaves.size, tape=self.tape.words, size=self.size, **where))
+        self._plan = record(
+            Plan,
+            batch=batch,
+            given=leaves.size,
+            sources=chain_layout.slots(leaves),
+            targets=targets,
+            tape=self.tape.words,
+            first=compiled.offsets[0],
+            size=self.size,
+            width=self.size + noise.size,
+            raw=0,
+            raw_slots=targets[:0],
+        )
+        self.plan = Record(self._plan)
+
+    def retracing(self, slots: Nodes) -> "Recorder":
+        """One that runs the same tape, but stores its noise and then these slots of the chain."""
+        other, plan = copy.copy(self), self._plan
+        other.size = self.noise.size + slots.size
+        rows = {"first": plan.first + self.size, "size": self.noise.size, "raw": slots.size, "raw_slots": slots}
+        other.plan = Record(plan._replace(**rows))
+        return other
 
 
 @kernel
-def store_draws(v: Memory, sweep: Longs, thin: int, own: Floats, p: Plan, draws: int, address: int, stride: int) -> int:
+def store_draws(
+    v: Memory, sweep: Longs, thin: int, album: Album, own: Floats, p: Plan, draws: int, address: int, stride: int
+) -> int:
     out, stream, saved, done = as_floats(address), as_longs(own), local_longs(4), 0
     first = int(own[PHASE]) % p.batch
     while done < draws:
         last = min(p.batch, first + draws - done)
-        for copy in range(first, last):
+        for lane in range(first, last):
             for _ in range(thin):
                 run(v, sweep)
+            if thin:
+                count_draw(v, album)
             for k in range(p.given):
-                own[p.targets[copy * p.given + k]] = v[p.sources[k]]
+                own[p.targets[lane * p.given + k]] = v[p.sources[k]]
+            for k in range(p.raw):
+                out[(p.size + k) * stride + done + lane - first] = v[p.raw_slots[k]]
         for k in range(STATE_SIZE):
             saved[k] = stream[k]
         run(own, p.tape)
         for k in range(p.size):
-            for copy in range(first, last):
-                out[k * stride + done + copy - first] = own[p.offset + copy * p.size + k]
+            for lane in range(first, last):
+                out[k * stride + done + lane - first] = own[p.first + lane * p.width + k]
         done, first = done + last - first, last if last < p.batch else 0
         for k in range(STATE_SIZE if first else 0):
             stream[k] = saved[k]

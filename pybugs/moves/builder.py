@@ -29,6 +29,7 @@ class Builder:
         # Leaves that no move reads, with their draws. They are drawn only when something is stored.
         self.integrated: list[tuple[Nodes, Nodes, str]] = []
         self.may_defer = True
+        self.density: list[Terms] = []  # of the other leaves, with those integrated out
 
     def add(self, move: Move) -> None:
         self.moves.append(move)

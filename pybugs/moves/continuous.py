@@ -29,9 +29,14 @@ LOOSE = 20.0  # limits this far apart are seldom reached
 def plan(builder: Builder, terms: Terms, groups: list[Group], states: Nodes) -> None:
     """`states` are discrete leaves with few values, which have moves of their own."""
     terms = compressed(terms)
-    for part, labels in _parts(terms, groups):
-        own = terms.touch(leaves_of(part))
-        _Part(builder, terms[own], part, labels, states, terms[~own]).plan()
+    remaining = []
+    for members, labels in _parts(terms, groups):
+        own = terms.touch(leaves_of(members))
+        part = _Part(builder, terms[own], members, labels, states, terms[~own])
+        part.plan()
+        remaining.append(part.terms)
+    if builder.may_defer:
+        builder.density = remaining
 
 
 def _parts(terms: Terms, groups: list[Group]) -> list[tuple[list[Group], Nodes | None]]:
@@ -222,7 +227,7 @@ class _Part:
 
     def _by_gradient(self, groups: list[Group], scales: list[Group], shaped: bool = True, rest: bool = True) -> None:
         leaves = leaves_of(groups)
-        others = [g for g in self.groups if g not in groups or leaves.size <= 2] if rest else []
+        others = [g for g in self.groups if (leaves.size <= 2 if g in groups else rest)]
         # Plates go first: parameters updated against a plate of equal starting values would run to an extreme.
         self._each(plates := [g for g in others if g.size > SMALL and g not in scales])
         carried = self._carried(scales, leaves)

@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from pybugs.algebra.graph import Nodes, as_nodes
 from pybugs.engine.instructions import Tape, run
+from pybugs.interrupts import give_way
 from pybugs.moves.move import Array
 from pybugs.moves.structure import colouring, row_starts
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, Record, kernel, record
 
+STRETCH_NANOSECONDS = 5e7  # between chances for Ctrl-C
+
 
 class Plan(NamedTuple):
-    colours: int
     slots: Ints
     member_starts: Ints
     members: Ints
@@ -26,8 +28,8 @@ class Plan(NamedTuple):
 
 
 @kernel
-def _differences(v: Memory, p: Plan, x: Floats, nudges: Floats, out: Floats) -> int:
-    for colour in range(p.colours):
+def _differences(v: Memory, p: Plan, first: int, last: int, x: Floats, nudges: Floats, out: Floats) -> int:
+    for colour in range(first, last):
         for side in range(3):
             sign = 1.0 if side == 0 else -1.0 if side == 1 else 0.0
             for k in range(p.member_starts[colour], p.member_starts[colour + 1]):
@@ -66,11 +68,10 @@ class Curvature:
         self.slots, self.size, self.kept = slots, i.size, gradient
         colour, hub = _colours(slots.size, i, j)
         rows, columns = np.where(hub[i], j, i), np.where(hub[i], i, j)
-        count = int(colour.max()) + 1
+        self.colours = count = int(colour.max()) + 1
         self.cost = 2 * count * gradient.cost
         plan = record(
             Plan,
-            colours=count,
             slots=slots,
             member_starts=row_starts(colour, count),
             members=as_nodes(np.argsort(colour, kind="stable")),
@@ -86,5 +87,9 @@ class Curvature:
     def __call__(self, memory: Array, nudges: Array) -> Array:
         x, out = memory[self.slots], np.zeros(self.size)
         # Nudges that the floats can represent exactly.
-        _differences(memory, self.plan, x, (x + np.maximum(nudges, 1e-11 * abs(x))) - x, out)
+        nudges = (x + np.maximum(nudges, 1e-11 * abs(x))) - x
+        stride = max(1, int(self.colours * STRETCH_NANOSECONDS / (self.cost + 1)))
+        for first in range(0, self.colours, stride):
+            give_way()
+            _differences(memory, self.plan, first, min(first + stride, self.colours), x, nudges, out)
         return out

@@ -90,7 +90,7 @@ class Metropolis(Move):
             **{name: reserve(lanes) for name in ("current", "fit", "offered", "accepted")},
             **{name: reserve(lanes * d) for name in ("held", "mean", "work")},
         )
-        words = Record(self.block)
+        self._words = words = Record(self.block)
         cost = density.first.cost + self.try_cost * (2 if self.fitting else control[:3].sum())
         tape = Tape.calling(proposals.update, None, words, kept=(density,), cost=cost)
         if self.batched and density.alone is not None:
@@ -105,6 +105,10 @@ class Metropolis(Move):
         self.remembered = [self.block.control + KNOWN]
         if self.fitting:
             self.traced = self.block.slots
+
+    def share_leaves(self) -> None:
+        """Another move changes them too, so that nothing can be remembered from one sweep to the next."""
+        self._words.words[Block._fields.index("alone")] = 0
 
     def _view(self, memory: Array, name: str, *shape: int) -> Array:
         offset = getattr(self.block, name)

@@ -43,7 +43,6 @@ def plan_chosen(builder: Builder, terms: Terms, groups: list[Group], overrides: 
         for group in chosen if kind == "metropolis" else ():
             if not builder.lanes(terms, group.leaves, fitting=False):
                 builder.block(terms, group.flat[None], fitting=False)
-    builder.tie(terms, leaves_of([g for g in groups if g.form == "discrete"]))
 
 
 def _worth_summing(terms: Terms, discrete: Nodes, smooth: list[Group]) -> bool:
@@ -77,7 +76,8 @@ def _enumerate(builder: Builder, terms: Terms, group: Group) -> bool:
     return sets is not None
 
 
-def plan(builder: Builder, terms: Terms, groups: list[Group]) -> None:
+def plan(builder: Builder, terms: Terms, groups: list[Group], chosen: Nodes) -> None:
+    """`chosen` are discrete leaves that already have the user's choice of move."""
     graph = terms.graph
     discrete, smooth = [g for g in groups if g.form == "discrete"], [g for g in groups if g.form != "discrete"]
     few = {g: value_counts(graph, g.flat) <= MOST_VALUES for g in discrete}
@@ -89,6 +89,8 @@ def plan(builder: Builder, terms: Terms, groups: list[Group]) -> None:
         if states.size and (gates or _worth_summing(terms, states, smooth)) and (summed := eliminate(terms, states)):
             integrate(summed.leaves, summed.draws, "summed out, then drawn exactly")
             terms, finite = summed.terms, []
+            if builder.may_defer:
+                builder.density = [terms]
         builder.may_defer &= not (finite or counts)
         if smooth:
             windowed = sum_within_window(terms, leaves_of(counts)) if counts and not finite else None
@@ -101,4 +103,4 @@ def plan(builder: Builder, terms: Terms, groups: list[Group]) -> None:
         if singly := [g for g in finite if not _enumerate(builder, terms, g)]:
             builder.add(Sites.of(builder.layout, terms, leaves_of(singly)))
         builder.generic(terms, counts)
-        builder.tie(terms, leaves_of(finite + counts))
+        builder.tie(terms, np.append(chosen, leaves_of(finite + counts)))

@@ -7,34 +7,47 @@ import numpy as np
 from pybugs.algebra import Expr, Nodes, maximum, square, store, where
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout
+from pybugs.moves.distant import distant_count
 from pybugs.moves.move import Move
 from pybugs.moves.sites import Plan, Wiring, density_at
 from pybugs.moves.terms import Terms
-from pybugs.native.jit import Memory, floor, kernel
+from pybugs.native.jit import Memory, floor, kernel, routine
 from pybugs.native.maths import exp
 from pybugs.native.random import uniform
 
-MOST_ROUNDS, TRIES = 500, 20
-SHORTEST, LONGEST = math.log(1e-6), math.log(1e4)  # of a step, as shares of a leaf's size or of 1
+MOST_ROUNDS, TRIES = 1000, 10
+# On the log scale: the first round's longest step, how it grows with each round, and the range of a round's steps.
+SHORTEST, GROWTH, RANGE = math.log(1e-3), 0.5, 8.0
+ROUNDS_OF_GROWTH = 60
 LEAST_FAULT = 1e-9
+
+
+@routine
+def _candidate(v: Memory, p: Plan, site: int, x: float, longest: float) -> float:
+    if p.whole[site] and p.lo[site] > -math.inf and uniform(v) < 0.3:
+        return distant_count(v, p.lo[site], p.hi[site])
+    length = exp(longest - RANGE * uniform(v))
+    return x + math.copysign(floor(length) + 1.0 if p.whole[site] else length, uniform(v) - 0.5)
 
 
 @kernel
 def _recover(v: Memory, p: Plan) -> int:
-    """A greedy search, with steps of all sizes. The moves that follow forget where it ended."""
+    """A greedy search, with short steps first so that it ends nearby. The moves that follow forget where it ended."""
     run(v, p.prelude)
     run(v, p.body)
-    for _ in range(MOST_ROUNDS):
+    for turn in range(MOST_ROUNDS):
         possible = True
         for site in range(p.size):
             x = v[p.slots[site]]
             best = density_at(v, p, site, x)
             possible &= best == 0.0
-            for _ in range(TRIES if best < 0.0 else 0):
-                length = exp(SHORTEST + (LONGEST - SHORTEST) * uniform(v)) * (1.0 + abs(x) * (uniform(v) < 0.2))
-                tried = x + math.copysign(floor(length) + 1.0 if p.whole[site] else length, uniform(v) - 0.5)
+            for _ in range(TRIES):
+                if best == 0.0:
+                    break
+                tried = _candidate(v, p, site, x, SHORTEST + GROWTH * (turn % ROUNDS_OF_GROWTH))
                 height = density_at(v, p, site, tried)
-                if height > best or (p.whole[site] != 0 and height == best and best < 0.0):
+                # A count may drift along a level stretch, in case another must change too.
+                if height > best or (p.whole[site] != 0 and height == best and best < 0.0 and abs(tried - x) == 1.0):
                     x, best = tried, height
             density_at(v, p, site, x)
         if possible:

@@ -11,6 +11,7 @@ from pybugs.engine.compiler import heights
 from pybugs.moves.discrete import MOST_VALUES, value_counts
 from pybugs.moves.quadratic import positions_in
 from pybugs.moves.terms import Group, Terms, leaves_of
+from pybugs.moves.tied import in_equations
 
 LONG = 30
 MOST_COUNTS, MOST_BESIDE_COUNTS = 4, 6
@@ -71,13 +72,18 @@ def absorb_walls(terms: Terms, leaves: Nodes) -> Terms:
 
 
 def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
-    """A few wide counts become the whole parts of continuous leaves, which can join the other parameters' block."""
+    """A few wide counts become the whole parts of continuous leaves, which can join the other parameters' block.
+
+    Counts that an equation ties to others stay as they are, since they must move by whole steps together.
+    """
     graph = terms.graph
     counts = [g for g in groups if g.form == "discrete" and (value_counts(graph, g.flat) > MOST_VALUES).all()]
     old = leaves_of(counts)
     lo, hi = graph.lo[old], graph.hi[old]
     others = leaves_of([g for g in groups if g.form != "discrete"])
     if not (0 < old.size <= MOST_COUNTS and others.size <= MOST_BESIDE_COUNTS and np.isfinite(lo).all()):
+        return None
+    if np.isin(old, in_equations(terms, leaves_of([g for g in groups if g.form == "discrete"]))).any():
         return None
     new = graph.leaves(old.size, 0.0, np.log(hi + 2 - lo))
     u = Expr.of(graph, new)

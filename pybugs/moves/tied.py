@@ -12,6 +12,7 @@ from pybugs.algebra import Nodes, store
 from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout
+from pybugs.moves.distant import distant_count, log_chance
 from pybugs.moves.move import Move
 from pybugs.moves.sites import Plan, Wiring, set_site
 from pybugs.moves.structure import row_starts
@@ -22,7 +23,7 @@ from pybugs.native.random import exponential, uniform
 
 MOST_AT_ONCE = 8
 WIDEST_STEP = 1000.0
-TRIES_FOR_EACH = 2
+TRIES_FOR_EACH, SHARE_AFAR = 3, 0.4
 MOST_STEPS_TO_PLAN = 2e7
 
 
@@ -77,6 +78,18 @@ def _choose(v: Memory, p: Plan, t: Ties, sites: Ints, steps: Floats) -> int:
     return count
 
 
+@routine
+def _step_afar(v: Memory, p: Plan, count: int, sites: Ints, steps: Floats) -> float:
+    """Steps to values drawn afresh, as when a switch and its count must reach 0 together. Returns their log odds."""
+    odds = 0.0
+    for j in range(count):
+        x, lo = v[p.slots[sites[j]]], p.lo[sites[j]]
+        if lo > -math.inf:
+            offered = distant_count(v, lo, p.hi[sites[j]])
+            steps[j], odds = offered - x, odds + log_chance(offered, lo) - log_chance(x, lo)
+    return odds
+
+
 @kernel
 def _update(v: Memory, p: Plan, t: Ties, tries: int) -> int:
     sites, steps = local_ints(MOST_AT_ONCE), local_floats(MOST_AT_ONCE)
@@ -84,10 +97,11 @@ def _update(v: Memory, p: Plan, t: Ties, tries: int) -> int:
     run(v, p.body)
     for _ in range(tries):
         count, inside = _choose(v, p, t, sites, steps), True
+        odds = _step_afar(v, p, count, sites, steps) if uniform(v) < SHARE_AFAR else 0.0
         for j in range(count):
             inside &= p.lo[sites[j]] <= v[p.slots[sites[j]]] + steps[j] <= p.hi[sites[j]]
         if inside:
-            before = _density(v, p, t, count, sites)
+            before = _density(v, p, t, count, sites) + odds
             for j in range(count):
                 set_site(v, p, int(sites[j]), v[p.slots[sites[j]]] + steps[j])
             if not _density(v, p, t, count, sites) > before - exponential(v):
@@ -130,14 +144,14 @@ class Tied(Move):
         cost = wiring.cost + TRIES_FOR_EACH * (3 * wiring.work.sum() + 40 * leaves.size)
         tape = Tape.calling(_update, None, wiring.plan, ties, TRIES_FOR_EACH * leaves.size, kept=(wiring,), cost=cost)
         move = Tied(leaves, "steps of several tied nodes at once", tape)
-        move.rigid = _in_equations(terms, limits[distinct(rows)], leaves)
+        move.rigid = in_equations(terms, leaves)
         return move
 
 
-def _in_equations(terms: Terms, limits: Nodes, leaves: Nodes) -> Nodes:
+def in_equations(terms: Terms, leaves: Nodes) -> Nodes:
     """The leaves that meet another in a test of equality, exact or within rounding."""
     graph = terms.graph
-    cone = graph.cone(limits)
+    cone = graph.cone(terms.nodes[terms.limiting()])
     tests = cone[np.isin(graph.op[cone], (store.EQUAL, store.ABS))]
     found = graph.incidence(tests, leaves) if tests.size else None
     return leaves[:0] if found is None else leaves[distinct(found[1][np.bincount(found[0])[found[0]] > 1])]

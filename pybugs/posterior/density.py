@@ -7,8 +7,15 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, floor, require, store
 from pybugs.errors import ModelError
 from pybugs.graph.dag import Dag
-from pybugs.library.distribution import NON_NEGATIVE, Coordinates
-from pybugs.posterior.checks import check_data, parameter_conditions, refuse_edge_data, refuse_empty, refuse_impossible
+from pybugs.library.distribution import NON_NEGATIVE, POSITIVE, Coordinates
+from pybugs.posterior.checks import (
+    check_data,
+    named_parameters,
+    parameter_conditions,
+    refuse_edge_data,
+    refuse_empty,
+    refuse_impossible,
+)
 from pybugs.posterior.parts import Array, Part, Role, by_lane, constant_limits, gathered, is_constant
 from pybugs.posterior.zeros import is_zeros_trick
 
@@ -48,6 +55,12 @@ def _log_kept(part: Part, lower: Expr, upper: Expr) -> Expr:
 def slices(part: Part) -> list[slice]:
     step = max(1, MOST_LANES * part.lanes.size // part.value.size)
     return [slice(None)] if part.lanes.size <= step else [slice(k, k + step) for k in range(0, part.lanes.size, step)]
+
+
+def _finite_scales(graph: Graph, part: Part) -> list[Expr]:
+    """A precision that a switch makes infinite gives an infinite density, which no chain would ever leave."""
+    scales = [x for (_, domain), x in named_parameters(part) if domain is POSITIVE and not x.is_constant]
+    return [x < math.inf for x in scales if (graph.traits[x.nodes(graph)] & store.INFINITE).any()]
 
 
 class Factors:
@@ -114,7 +127,7 @@ class Factors:
             refuse_empty(part, np.ceil(lo) > hi if part.distribution.discrete else lo >= hi, lo, hi)
         if part.role == Role.FORWARD:
             return
-        for holds in conditions:
+        for holds in (*conditions, *_finite_scales(self.graph, part)):
             self._require(part, holds)
         if part.role == Role.INTEGRATED and part.lower is not None and part.upper is not None:
             self._order(part, part.lower, part.upper)

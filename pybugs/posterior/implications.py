@@ -117,7 +117,7 @@ class Implications:
                 form = _flatten(graph, [(total, -1.0), *((node, 1.0) for node in rows[lane].tolist())], solved)
                 free = [node for node in form if node < self._kind.size and self._kind[node]]
                 if free:
-                    pivot = max(free, key=lambda node: (RANKS[self._kind[node]], abs(form[node]) == 1, node))
+                    pivot = max(free, key=lambda node: (RANKS[int(self._kind[node])], abs(form[node]) == 1, node))
                     scale = -form.pop(pivot)
                     solved[pivot] = {node: weight / scale for node, weight in form.items()}
                 elif form.keys() == {store.ONE}:

@@ -25,10 +25,18 @@ SCREEN_BATCHES, SCREEN_MARGIN = 64, 2.5
 MODES_RHAT, SETTLED_RHAT, MOST_CHECKED_FOR_MODES = 1.2, 1.1, 200
 ROUNDING = 1e-14
 MOST_NAMED = 6
+APART = 3.0  # times the spread of the other chains' medians, and at least the width of their middle half
+MODES_ADVICE = (
+    "A longer run is unlikely to help. Look at the trace plots. If the modes are relabellings or changes of "
+    "sign, add an order or sign constraint; otherwise try other starting values or more informative priors."
+)
 
 
 class Problem(NamedTuple):
-    """`kind` is "modes", "unconverged" or "imprecise". `nodes` holds every node affected, the worst first."""
+    """`kind` is "audit", "unsolved", "stuck", "modes", "unconverged" or "imprecise".
+
+    `nodes` holds every node affected, the worst first.
+    """
 
     kind: str
     nodes: tuple[str, ...]
@@ -68,6 +76,19 @@ def _suspects(values: Array, rows: Sequence[int], fewest_effective: float) -> li
     return [rows[k] for k in np.flatnonzero(suspect).tolist()]
 
 
+def apart_from_others(values: Array) -> str:
+    """A clause that names the one chain that differs in these nodes, if the others agree."""
+    chains = values.shape[1]
+    for node in values if chains > 2 else ():
+        low, middle, high = np.sort(node, axis=1)[:, np.array([1, 2, 3]) * node.shape[1] // 4].T
+        odd = int(np.abs(middle - np.median(middle)).argmax())
+        others = np.arange(chains) != odd
+        distance = np.abs(middle[odd] - middle[others].mean())
+        if distance > max(APART * np.ptp(middle[others]), (high - low)[others].mean()):
+            return f"; chain {odd + 1} stands apart from the others"
+    return ""
+
+
 def _round_up(number: float) -> int:
     unit = 10 ** max(math.floor(math.log10(number)), 0)
     return int(math.ceil(number / unit) * unit)
@@ -102,14 +123,11 @@ def diagnose(
         names = tuple(draws.names[suspects[k]] for k in found)
         figures = [f"ESS {min(bulk[k], tail[k]):.0f}" if kind == "imprecise" else f"R-hat {rhat[k]:.2f}" for k in found]
         named = listed([f"{name} ({figure})" for name, figure in zip(names, figures, strict=True)], MOST_NAMED)
-        problems.append(Problem(kind, names, f"{cause} {named}", advice))
+        odd = "" if kind == "imprecise" else apart_from_others(values[[suspects[k] for k in found[:MOST_NAMED]]])
+        problems.append(Problem(kind, names, f"{cause} {named}{odd}", advice))
 
     if modes:
-        advice = (
-            "A longer run is unlikely to help. Look at the trace plots. If the modes are relabellings or changes of "
-            "sign, add an order or sign constraint; otherwise try other starting values or more informative priors."
-        )
-        add("modes", modes, "the chains have settled in different places for", advice)
+        add("modes", modes, "the chains have settled in different places for", MODES_ADVICE)
     if drifting:
         advice = (
             "Do not use these summaries. Try a longer burn-in and more iterations. If that fails, check that the data "

@@ -39,7 +39,17 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 # The attributes of a run that say where it is in its plan, each with the value for a file that lacks it.
-COURSE: dict[str, Any] = {"before": 0, "goal": 0, "burnt": False, "choosing": False, "chose_length": False}
+COURSE: dict[str, Any] = {
+    "before": 0,
+    "goal": 0,
+    "burnt": False,
+    "choosing": False,
+    "chose_length": False,
+    "plain": False,
+    "searches": 0,
+    "unweighed": [],
+    "findings": [],
+}
 # Draws are large, and are checked before any kernel sees them.
 _UNSEALED = ("draws", "unknowns", "seal")
 Arrays = dict[str, NDArray[Any]]
@@ -173,7 +183,9 @@ class Checkpoint:
         self.left_out = {name: whole("size", size, 0) for name, size in header.get("left_out", {}).items()}
         rows = [whole("row", row, 0, len(self.names) - 1) for row in header.get("continuous", ())]
         self.continuous, self.sweeps = np.array(rows, np.intp), whole("sweeps", header.get("sweeps", 0), 0)
-        self.chose_length = self.course["chose_length"]
+        self.chose_length, self.findings = self.course["chose_length"], self.course["findings"]
+        for kind, nodes, cause, advice in (*self.findings, *self.course["unweighed"]):
+            require(*(isinstance(text, str) for text in (kind, *nodes, cause, advice)))
         self.finished = not self.course["choosing"] and whole("goal", self.course["goal"], 0) <= self.sweeps
         require(self.until_precise is None or 0 < self.until_precise < 1)
 

@@ -10,7 +10,12 @@ from pybugs.posterior.parts import Role
 from pybugs.runs.run import Run
 
 WIDEST_COLUMN = 48
-_READINGS = {"bugs": "BUGS (1:n-1 means 1:(n-1))", "jags": "JAGS (1:n-1 means (1:n)-1)"}
+_READINGS = {
+    "bugs": "BUGS (1:n-1 means 1:(n-1))",
+    "jags": "JAGS (1:n-1 means (1:n)-1)",
+    "jags3": "JAGS 3 (1:n-1 means 1:(n-1))",
+    "nimble": "NIMBLE",
+}
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:

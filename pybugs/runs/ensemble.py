@@ -58,9 +58,9 @@ class Ensemble:
         cost = self._turns * (self._sweep_cost + recorder.cost + 1)
         self._stride = max(1, int(FIRST_ROUND_NANOSECONDS / cost))
 
-    def burn(self, iterations: int) -> Iterator[float]:
+    def burn(self, iterations: int, brief: bool = False) -> Iterator[float]:
         """Tune and burn in, yielding the fraction done after each round."""
-        burning = [chain.burn(iterations) for chain in self.chains]
+        burning = [chain.burn(iterations, brief) for chain in self.chains]
         fractions = [0.0] * len(burning)
         unfinished = list(range(len(burning)))
         finished = set()
@@ -95,6 +95,27 @@ class Ensemble:
         with uninterrupted():
             in_parallel(take_turn, len(self.chains), self.threads)
             self.sweeps = until
+
+    def copy(self, chains: Sequence[Chain] = ()) -> Ensemble:
+        """New chains that would go on as these do, or as its own."""
+        chains = chains or self.chains
+        starts, seeds = [chain.memory[chain.sampler.leaf_slots] for chain in chains], [np.random.SeedSequence(0)]
+        other = Ensemble(chains[0].sampler, starts, seeds * len(chains), self.threads)
+        other.restore([chain.state() for chain in chains])
+        return other
+
+    def walk(self, draws: int) -> Floats:
+        """Go on without recording, and give the live leaves: (chains, draws, leaves)."""
+        seen: list[list[Floats]] = [[] for _ in self.chains]
+        stride = max(1, int(10 * FIRST_ROUND_NANOSECONDS / (self._turns * self._sweep_cost)))
+
+        def take_turn(index: int) -> None:
+            seen[index].append(self.chains[index].walk(min(stride, draws - stride * len(seen[index]))))
+
+        for _ in range(0, draws, stride):
+            with uninterrupted():
+                in_parallel(take_turn, len(self.chains), self.threads)
+        return np.array([np.concatenate(own) for own in seen])
 
     def states(self) -> list[State]:
         return [chain.state() for chain in self.chains]

@@ -12,9 +12,10 @@ from pybugs.errors import warn
 from pybugs.results.draws import Draws
 from pybugs.results.problems import FEWEST_EFFECTIVE
 from pybugs.runs.ensemble import Floats
+from pybugs.runs.inspection import Inspection, fall_back
 from pybugs.runs.memory import NoRoom
+from pybugs.runs.modes import Search
 from pybugs.runs.run import Run
-from pybugs.runs.scouts import chain_elsewhere
 from pybugs.runs.settings import DEFAULT_BURNIN
 from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import find_problems
@@ -26,6 +27,7 @@ MOST_DRAWS = 50_000
 # The cap is this much estimated work for each chain, within limits. It is not read from the clock.
 CAP_NANOSECONDS, LEAST_CAP, GREATEST_CAP = 1.5e10, 20_000, 2_000_000
 SHARE_OF_CAP_FOR_MODES = 1 / 8
+MOST_SEARCHES, SETTLING_SWEEPS = 4, 200
 PRECISION_GROWTH, PRECISION_PATIENCE = 1.1, 200
 
 
@@ -115,23 +117,45 @@ def _start_again(run: Run, burnin: int, sweeps: int) -> None:
     run.burn(burnin, goal=sweeps, thin=run.thin * factor)
 
 
-def _take_in_another_mode(run: Run) -> bool:
-    """If a mode has been missed, put the last chain there and begin the record again, for the usual checks to judge."""
-    state = chain_elsewhere(run) if run.settings.chains > 1 else None
-    if state:
-        with uninterrupted():
-            run.ensemble.chains[-1].restore(state)
+def _mend(run: Run, chains_differ: bool, settled: bool = True) -> bool:
+    """Look for mass that the chains miss or misjudge. If they are changed for it, the record begins again."""
+    if run.searches >= MOST_SEARCHES or run.unweighed or run.glimpses.shape[1] < 2:
+        return False
+    if not (run.sampler.live.size and (landscape := run.sampler.landscape)):
+        return False
+    earlier = run.ensemble.states()
+    try:
+        with np.errstate(all="ignore"):
+            changed = Search(run, landscape, chains_differ).mend(settled)
+        if changed:
+            run.ensemble.walk(SETTLING_SWEEPS)
+    except KeyboardInterrupt:
+        run.ensemble.restore(earlier)
+        raise
+    with uninterrupted():
+        run.searches = MOST_SEARCHES if run.ensemble.chains[0].mixture else run.searches + 1
+        if changed:
             run.burn(0)
-    return bool(state)
+            run.before += SETTLING_SWEEPS
+    return changed
 
 
-def _go_further(run: Run) -> bool:
+def _go_further(run: Run, inspection: Inspection) -> bool:
     """Judge the record, and if it falls short, set a new goal. False means that the run is over."""
     eps = run.settings.until_precise
     precision = precision_of(run.values, eps) if eps else None
-    problems = find_problems(draws_of(run), run.continuous, FEWEST_EFFECTIVE if precision else AIMED_EFFECTIVE_DRAWS)
+    aim = FEWEST_EFFECTIVE if precision else AIMED_EFFECTIVE_DRAWS
+    problems = find_problems(draws_of(run), run.continuous, inspection.problems, aim)
     kinds = {problem.kind for problem in problems}
     cap, used, length = _cap(run), run.before + run.sweeps, run.sweeps
+    # Missed mass is worth a new record beyond the usual cap, but not beyond one that the user set.
+    room = run.settings.max_iterations is None or used + SETTLING_SWEEPS + length <= cap
+    # Chains that merely differ are first given a longer burn-in.
+    differ = "modes" in kinds or ("unconverged" in kinds and run.before > DEFAULT_BURNIN)
+    if "unsolved" in kinds and kinds <= {"unsolved", "imprecise"}:  # a longer run cannot cure it
+        return False
+    if differ and used + 2 * length <= cap and run.searches < MOST_SEARCHES - 1 and _mend(run, True, "modes" in kinds):
+        return True
     if used >= cap * SHARE_OF_CAP_FOR_MODES and (kinds & {"modes", "stuck"} or (problems and _never_meet(run))):
         return False
     if run.settings.burnin is None and used + 2 * length <= cap:
@@ -141,9 +165,10 @@ def _go_further(run: Run) -> bool:
             _start_again(run, length, min(2 * length, cap - used - length))
             return True
     if not problems and (precision is None or precision.reached):
-        return run.settings.burnin is None and used + length <= cap and _take_in_another_mode(run)
+        return room and _mend(run, chains_differ=False)
     if used + run.thin > cap:
-        return False
+        passes = not (precision or find_problems(draws_of(run), run.continuous, inspection.problems))
+        return passes and room and _mend(run, chains_differ=False)
     growth = 2.0
     if precision and not problems and precision.ess > 0:
         growth = min(max(0.9 * precision.bound / precision.ess, PRECISION_GROWTH), 4)
@@ -167,15 +192,31 @@ def first_burnin(run: Run) -> int:
     return min(DEFAULT_BURNIN, _cap(run) // 4) if run.settings.iterations is None else DEFAULT_BURNIN
 
 
-def complete(run: Run) -> None:
-    """Carry a run on from wherever it is to its end."""
+def _carry_on(run: Run) -> Inspection:
     if not run.burnt:
         run.burn(first_burnin(run))
-    run.sample(run.goal - run.sweeps)
-    while run.choosing:
+    while True:
+        run.sample(run.goal - run.sweeps)
+        inspection = Inspection(run)
+        inspection.refuse_runaways()
         try:
-            run.choosing = _go_further(run)
+            run.choosing = run.choosing and _go_further(run, inspection)
         except NoRoom as lack:
             warn(f"the run stopped early: {lack.cause}", advice=lack.advice)
             run.choosing = False
-        run.sample(run.goal - run.sweeps)
+        if not run.choosing:
+            return inspection
+
+
+def complete(run: Run) -> None:
+    """Carry a run on from wherever it is to its end. If it then fails its audit, make it again with plain updates."""
+    run.findings = []
+    inspection = _carry_on(run)
+    if inspection.fault and not run.plain:
+        goal = run.goal
+        with uninterrupted():
+            fall_back(run, inspection.fault)
+            plan(run)
+            run.goal = run.goal if run.choosing else goal
+        inspection = _carry_on(run)
+    run.findings = [*run.unweighed, *inspection.problems, *([inspection.fault] if inspection.fault else [])]

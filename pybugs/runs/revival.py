@@ -15,6 +15,7 @@ import numpy as np
 from pybugs.copying import rebuilt_model
 from pybugs.errors import ReadError, collecting_warnings, warn
 from pybugs.model import Model
+from pybugs.moves.mixture import Mixture
 from pybugs.read.syntax import Inputs
 from pybugs.runs import length
 from pybugs.runs.checkpoint import Checkpoint, damaged
@@ -73,6 +74,8 @@ class Revived(Run):
         model = _model_of(stored)
         with collecting_warnings():
             super().__init__(model, replace(stored.settings), threads, progress)
+        if stored.course["plain"]:
+            self.use_plain_updates()
         self._stored: Checkpoint | None = stored
         self._same_engine = self.sampler.signature == stored.signature
         self._take_draws(stored)
@@ -143,6 +146,16 @@ class Revived(Run):
             self._take_course(stored)
             self.buffer = buffer
         self.origin = self._stored = None
+        self._take_jumps(stored.states("state")[0])
+
+    def _take_jumps(self, state: State) -> None:
+        """Jumps by any mixture of the right shape keep the posterior, so this needs no seal."""
+        landscape = self.sampler.landscape if set(Mixture._fields) <= state.keys() else None
+        if landscape and (mixture := Mixture(*(state[name] for name in Mixture._fields))).fits(landscape.smooth.size):
+            for chain in self.ensemble.chains:
+                chain.take_jumps(mixture)
+        else:
+            self.searches = 0
 
     def unknowns(self, width: int = 0) -> Iterator[Floats]:
         """Draws from a file may have been altered, so those of leaves are checked before a kernel sees them."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pybugs.engine.recorder import Recorder
 from pybugs.errors import UsageError, warn
 from pybugs.read.syntax import Values
 from pybugs.resources import available_cores
+from pybugs.room import building, require
 from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Monitors, choose_monitors
@@ -27,7 +28,7 @@ LARGE_GRAPH = 1_000_000
 USUAL_DRAWS = 10_000
 BLOCK_VALUES = 2_000_000
 # The parts of a run that have random streams of their own. Chain k's is (CHAINS, k), whatever the number of chains.
-STARTS, CHAINS, PREDICTIONS, PRIOR, SCOUTS = range(5)
+STARTS, CHAINS, PREDICTIONS, PRIOR, SCOUTS, REPLAY, AUDIT, SURVEY = range(8)
 
 
 class Run:
@@ -47,10 +48,16 @@ class Run:
         self.model, self.settings = model, settings
         self.threads = available_cores() if threads is None else whole("the number of threads", threads, 1)
         self.progress = Progress(progress)
-        self.starts = self._find_starts()
+        with building(model.inputs.program.place):
+            self.starts = self._find_starts()
         if len(model.posterior.graph) > LARGE_GRAPH:
             del model.starter  # its memory is better spent on the sampler
         self.sampler = model.sampler(settings.sampler)
+        self.plain = False
+        self.searches = 0
+        # Reasons not to trust the record that its monitored draws do not show, as lists of a Problem's fields.
+        self.unweighed: list[Sequence[Any]] = []
+        self.findings: list[Sequence[Any]] = []
         self.ensemble = self._new_ensemble()
         self.before = self.goal = 0
         self.burnt = False
@@ -68,13 +75,23 @@ class Run:
 
     def _new_ensemble(self, *branch: int) -> Ensemble:
         seeds = [self.seed_for(CHAINS, index, *branch) for index in range(self.settings.chains)]
-        return Ensemble(self.sampler, self.starts, seeds, self.threads)
+        with building(None, f"a run of {self.settings.chains:,} chains", "Run fewer chains"):
+            require(2 * 8 * self.settings.chains * self.sampler.layout.size)  # each state has a copy in `origin`
+            return Ensemble(self.sampler, self.starts, seeds, self.threads)
 
     def restart(self, positions: Sequence[Values], branch: int) -> None:
         """Make new chains at these starting values, on streams that the run has not used."""
         self.starts = [self.model.starter.start(position, self.seed_for(STARTS)) for position in positions]
         self.ensemble = self._new_ensemble(branch)
         self.ensemble.watch(self.recorder)
+
+    def use_plain_updates(self) -> None:
+        """Begin again from the starting values, with one leaf at a time and no rewrite of the density."""
+        posterior = self.model.posterior
+        self.plain, self.sampler = True, self.model.sampler({unknown.name: "slice" for unknown in posterior.unknowns})
+        self.ensemble = self._new_ensemble()
+        self.before, self.searches, self.unweighed, self.burnt, self.origin = 0, 0, [], False, None
+        self.choosing = self.chose_length
 
     def _find_starts(self) -> list[Floats]:
         given, chains = self.model.inputs.inits, self.settings.chains
@@ -105,6 +122,11 @@ class Run:
         """The monitored nodes' draws, as a view: (nodes, chains, draws)."""
         return self.buffer[: len(self.monitors.names), :, : self.draws]
 
+    @property
+    def glimpses(self) -> Floats:
+        """The live leaves at some evenly spaced draws of the record: (chains, glimpses, leaves)."""
+        return np.array([self.sampler.glimpses.of(chain.memory) for chain in self.ensemble.chains])
+
     def watch(self, monitor: Sequence[str] | Monitors = (), thin: int = 1) -> None:
         """Begin a new record of these nodes, or of the default ones."""
         posterior = self.model.posterior
@@ -124,6 +146,8 @@ class Run:
         """The buffer is a new one, since results handed out earlier are views of the old."""
         self.before += self.sweeps + skipped
         self.ensemble.sweeps = 0
+        for chain in self.ensemble.chains:
+            self.sampler.glimpses.forget(chain.memory)
         self.buffer = np.empty((self.recorded.size, self.settings.chains, 0))
 
     def burn(self, iterations: int, goal: int | None = None, thin: int | None = None) -> None:
@@ -200,15 +224,16 @@ class Run:
                 "this needs the unmonitored unknowns, which only the release that began the run can replay",
                 advice=advice,
             )
-        leaves, ensemble = self.model.posterior.leaves, self._new_ensemble()
-        ensemble.watch(self.sampler.recorder(leaves))
+        recorder, leaves_from = self.sampler.replayer(self.recorded, self.seed_for(REPLAY))
+        ensemble = self._new_ensemble()
+        ensemble.watch(recorder)
         ensemble.restore(self.origin)
         self.progress.begin("replaying the chains")
         try:
             for index, size in enumerate(sizes):
-                out, ensemble.sweeps = np.empty((leaves.size, self.settings.chains, size)), 0
+                out, ensemble.sweeps = np.empty((recorder.size, self.settings.chains, size)), 0
                 for _ in ensemble.sample(out, size * self.thin, self.thin):
                     self.progress.show((index * sizes[0] + ensemble.sweeps / self.thin) / self.draws)
-                yield np.moveaxis(out, 0, -1)
+                yield leaves_from(np.moveaxis(out, 0, -1))
         finally:
             self.progress.wipe()

@@ -135,7 +135,7 @@ class Samples(Draws):
     @cached_property
     def problems(self) -> list[Problem]:
         """Reasons not to trust the summaries, each with its nodes and what to try."""
-        found = find_problems(self, self._source.continuous)
+        found = find_problems(self, self._source.continuous, self._source.findings)
         if (precision := self.precision) and not precision.reached:
             advice = "Allow more iterations (--max-iter), ask for less precision, or monitor fewer nodes."
             found.append(Problem("imprecise", self.names, f"the {precision}", advice))

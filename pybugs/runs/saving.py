@@ -71,6 +71,7 @@ class Checkpointer:
         check_outputs([path], {run.model.source.name, *(place.source.name for place in places)})
         self.run, self.path, self.written = run, path, written
         self.failed = self._begun = False
+        self._plain = run.plain
         self._spares: Sequence[Path] = ()
         self._due = time.monotonic() + LEAST_INTERVAL_SECONDS
 
@@ -103,6 +104,9 @@ class Checkpointer:
 
     def _write(self) -> None:
         arrays = contents(self.run)
+        if self.run.plain and not self._plain:  # the draws that failed their audit are kept under another name
+            self.written.clear()
+            self._plain, self._begun = True, False
         with explaining(self.path):
             self._make_way()
         self._begun = True

@@ -1,71 +1,118 @@
-"""A search for modes that all of a run's chains have missed, as four chains do with two equal modes one time in eight.
+"""A search for places that all of a run's chains have missed: another mode, or a wide plateau under a vague prior.
 
-It costs next to nothing unless the density has a valley between a far-off start and the chains.
+It costs next to nothing unless the model has a symmetry, or the density has a valley on the way to a far-off start or
+along some one leaf.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from pybugs.algebra import store
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import ModelError
-from pybugs.runs.ensemble import Ensemble, Floats, State
+from pybugs.moves.landscape import Landscape
+from pybugs.posterior.parts import Role, gathered
+from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.run import SCOUTS, Run
-from pybugs.runs.settings import DEFAULT_BURNIN
 
-MOST_SCOUTS, SCOUT_DRAWS, BUDGET_NANOSECONDS = 6, 100, 1e9
 PATHS, POINTS_ON_A_PATH, MOST_FACTORS = 4, 48, 50_000
 VALLEY = 10.0  # a fall in the log density that chains seldom cross
+MOST_RAYS, LARGEST_PLATE = 40, 20  # leaves to look along, and the most that their statement may have
+DISTANCES = 2.0 ** np.arange(25)  # in sds
+FAR = 3  # the first of them that is beyond the chains' own reach
+# The log of the mass at a distance, beside that at home: how low a shelf may lie, and a rise beyond a valley.
+SHELF, RISE, DEEPEST = 6.0, 1.0, 60.0
 
 
-def _starts(run: Run, count: int) -> list[Floats]:
-    """In opposite pairs, each pair along a direction of its own."""
+def far_starts(run: Run, first: int, count: int) -> list[Floats]:
+    """In opposite pairs, each pair along a direction of its own. There are none if only the user's starts will do."""
     starter, reaches = run.model.starter, (1.0, 0.5)
-    return [
-        starter.start(None, run.seed_for(SCOUTS, run.before, pair), (-1) ** side * reaches[pair % 2])
-        for pair, side in (divmod(index, 2) for index in range(count))
-    ]
+    try:
+        return [
+            starter.start(None, run.seed_for(SCOUTS, run.before, pair), (-1) ** side * reaches[pair % 2])
+            for pair, side in (divmod(index, 2) for index in range(first, first + count))
+        ]
+    except ModelError:
+        return []
 
 
-def _crosses_a_valley(run: Run, factors: Evaluator, start: Floats, end: Floats) -> bool:
+def has_a_symmetry(run: Run) -> bool:
+    """Whether some argument squares an unknown of either sign, multiplies two, or picks one by a discrete unknown."""
+    graph = run.model.posterior.graph
+    parts = [part for part in run.model.posterior.parts if part.role != Role.FORWARD]
+    cone = graph.cone(gathered(x.nodes(graph) for part in parts for x in part.parameters if not x.is_constant))
+    cone = cone[np.isin(graph.op[cone], (store.MULTIPLY, store.SQUARE, store.ABS, store.POWER, store.LOOKUP))]
+    ops, first, last = graph.op[cone], graph.argument(cone, 0), graph.arg[graph.start[cone + 1] - 1]
+    signed = [(graph.lo[side] < 0) & (graph.hi[side] > 0) for side in (first, last)]
+    picks = (ops == store.LOOKUP) & (graph.op[first] != store.CONSTANT) & signed[1]
+    return bool((picks | (signed[0] & (signed[1] | (ops == store.POWER)))).any())
+
+
+def has_a_valley(run: Run) -> bool:
+    """Whether the density dips on the straight way from some far-off start to the first chain."""
     posterior = run.model.posterior
-    path = np.linspace(start, end, POINTS_ON_A_PATH)
-    heights = factors(np.where(posterior.graph.whole[posterior.leaves] > 0, np.round(path), path)).sum(axis=1)
+    if posterior.factors.size > MOST_FACTORS or not (starts := far_starts(run, 0, PATHS)):
+        return False
+    paths = np.linspace(starts, run.ensemble.chains[0].position(), POINTS_ON_A_PATH)
+    paths = np.where(posterior.graph.whole[posterior.leaves] > 0, np.round(paths), paths)
+    heights = Evaluator(posterior.graph, posterior.factors, posterior.leaves)(paths).sum(axis=-1)
     heights[np.isnan(heights)] = -np.inf
     return bool((np.maximum.accumulate(heights) - heights > VALLEY).any())
 
 
-def chain_elsewhere(run: Run) -> State | None:
-    """A new chain that has settled clear of the recorded draws, at a comparable density, if one can be found."""
-    posterior = run.model.posterior
-    count = min(MOST_SCOUTS, int(BUDGET_NANOSECONDS / (DEFAULT_BURNIN * run.sampler.cost)))
-    has_one_density = not (posterior.cut_leaves.size or posterior.private_leaves.size)
-    if not (count and has_one_density and posterior.leaves.size and posterior.factors.size <= MOST_FACTORS):
-        return None
-    factors = Evaluator(posterior.graph, posterior.factors, posterior.leaves)
-    here = np.array([chain.position() for chain in run.ensemble.chains])
-    with np.errstate(all="ignore"):
-        try:
-            if not any(_crosses_a_valley(run, factors, start, here[0]) for start in _starts(run, PATHS)):
-                return None
-            starts = _starts(run, count)
-        except ModelError:  # only the user's own starting values will do
-            return None
-        lowest = factors(here).sum(axis=1).min() - 5 - 2 * np.sqrt(posterior.leaves.size)
-    seeds = [run.seed_for(SCOUTS, run.before, MOST_SCOUTS + index) for index in range(count)]
-    scouts, seen = Ensemble(run.sampler, starts, seeds, run.threads), np.empty((run.recorded.size, count, SCOUT_DRAWS))
-    scouts.watch(run.recorder)
+def _ray_columns(run: Run, landscape: Landscape, most: int) -> np.ndarray:
+    sizes = [unknown.coordinates.leaves.size for unknown in run.model.posterior.unknowns]
+    sizes_by_column = np.repeat(sizes, sizes)[run.sampler.live_places[landscape.smooth]]
+    order = np.argsort(sizes_by_column, kind="stable")
+    return landscape.smooth[order[sizes_by_column[order] <= LARGEST_PLATE][:most]]
+
+
+def along_leaves(run: Run, landscape: Landscape, seen: Floats, evaluations: float) -> list[tuple[int, Floats]]:
+    """Leaves along which there may be mass far from the states `seen`, each with a state there. The best come first.
+
+    The mass at a distance goes as the density times the distance, so that a plateau shows as a second peak.
+    """
+    columns, home = _ray_columns(run, landscape, min(MOST_RAYS, int(evaluations / (2 * DISTANCES.size)))), seen[-1]
+    if not columns.size:
+        return []
+    sds, lo, hi = seen[:, columns].std(0), landscape.lo[columns], landscape.hi[columns]
+    values = home[columns] + np.multiply.outer(np.outer(DISTANCES, [1, -1]), sds)
+    # The last point before a limit lies halfway to it.
+    before = np.concatenate([np.broadcast_to(home[columns], values[:1].shape), values[:-1]])
+    values = np.where(values > hi, (before + hi) / 2, np.where(values < lo, (before + lo) / 2, values))
+    masses = np.empty(values.shape)
+    for k, column in enumerate(columns):
+        states = np.broadcast_to(home, (*values.shape[:2], home.size)).copy()
+        states[..., column] = values[..., k]
+        masses[..., k] = landscape.heights(states)
+    masses += np.log(np.abs(values - home[columns]) / sds) - landscape.heights(home[None])
+    masses[np.isnan(masses)] = -np.inf
+    risen = masses - np.minimum.accumulate(masses) > RISE
+    masses[~((masses > -SHELF) | (risen & (masses > -DEEPEST)))] = -np.inf
+    masses[np.abs(values - home[columns]) < 0.7 * DISTANCES[FAR] * sds] = -np.inf
+    found = []
+    for side, k in zip(*np.nonzero(masses.max(0) > -np.inf), strict=True):
+        state = home.copy()
+        state[columns[k]] = values[masses[:, side, k].argmax(), side, k]
+        found.append((masses[:, side, k].max(), int(columns[k]), state))
+    return [(column, state) for _, column, state in sorted(found, key=lambda entry: -entry[0])]
+
+
+def send(run: Run, starts: Sequence[Floats], states: Sequence[Floats], number: int) -> Ensemble:
+    """New chains, at starts of the posterior's leaves or else at states of the live ones."""
+    count = len(starts) or len(states)
+    seeds = [run.seed_for(SCOUTS, run.before, number, index) for index in range(count)]
+    scouts = Ensemble(run.sampler, starts or run.starts[:1] * count, seeds, run.threads)
+    for chain, state in zip(scouts.chains, states, strict=False):
+        chain.move_to(state)
+    return scouts
+
+
+def settle(run: Run, scouts: Ensemble, burnin: int) -> None:
     run.progress.begin("looking for other modes")
     try:
-        for fraction in scouts.burn(DEFAULT_BURNIN):
+        for fraction in scouts.burn(burnin, brief=True):
             run.progress.show(fraction)
-        for _ in scouts.sample(seen, SCOUT_DRAWS, 1):
-            run.progress.show(1.0)
     finally:
         run.progress.wipe()
-    seen, least, most = seen[: len(run.values)], run.values.min(axis=(1, 2)), run.values.max(axis=(1, 2))
-    margin = 1e-9 * np.abs(most)  # a constant may differ in its last digits
-    with np.errstate(invalid="ignore"):
-        gaps = np.maximum(seen.min(axis=2).T - most, least - seen.max(axis=2).T)
-    for index in np.flatnonzero((gaps > margin).any(axis=1)):
-        if factors(scouts.chains[index].position()).sum() > lowest:
-            return scouts.chains[index].state()
-    return None

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from pybugs.interrupts import pending
+
 
 def in_parallel(job: Callable[[int], None], count: int, threads: int) -> None:
     """Call `job(0)` to `job(count - 1)`. The calling thread is one of the workers."""
@@ -38,14 +40,14 @@ def uninterrupted() -> Iterator[None]:
     """Ctrl-C and SIGTERM take effect at the end of this block, so that a run is never left between two states."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     handlers = {int(number): handler for number in numbers if callable(handler := signal.getsignal(number))}
-    received: list[int] = []
     for number in handlers:
-        signal.signal(number, lambda number, frame: received.append(number))
+        signal.signal(number, lambda number, frame: pending.append(number))
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
         # Also when the block failed: a terminal's Ctrl-C reaches the kernel compiler too, and ends it.
+        received = [pending.pop(0) for _ in range(len(pending) if handlers else 0)]
         for number in dict.fromkeys(received):
             handlers[number](number, None)

@@ -1,5 +1,8 @@
 """Reasons not to trust a run: those that the draws show, and one that needs the model too."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +14,7 @@ from pybugs.results.problems import FEWEST_EFFECTIVE, MOST_NAMED, Problem, diagn
 from pybugs.runs.monitors import Monitors
 
 FEWEST_TO_JUDGE = 100
+NEVER_MOVED_ADVICE = "Do not use these summaries. Try other starting values, or another update (--sampler NODE=slice)."
 
 
 def continuous_rows(posterior: Posterior, monitors: Monitors) -> NDArray[np.intp]:
@@ -24,14 +28,22 @@ def continuous_rows(posterior: Posterior, monitors: Monitors) -> NDArray[np.intp
 
 
 def find_problems(
-    draws: Draws, continuous: NDArray[np.intp], fewest_effective: int = FEWEST_EFFECTIVE
+    draws: Draws,
+    continuous: NDArray[np.intp],
+    findings: Sequence[Sequence[Any]] = (),
+    fewest_effective: int = FEWEST_EFFECTIVE,
 ) -> list[Problem]:
-    """Chains that are all stuck at one value look, from their draws alone, like a constant."""
+    """Chains that are all stuck at one value look, from their draws alone, like a constant.
+
+    `findings` are the problems that a look at the whole states found. Those that the draws show too are said once.
+    """
     problems = diagnose(draws, fewest_effective=fewest_effective)
     if draws.length >= FEWEST_TO_JUDGE:
         values = draws.values
         suspects = continuous[(values[continuous, :, -1] == values[continuous, :1, 0]).all(axis=1)]
         if stuck := tuple(draws.names[row] for row in suspects if values[row].min() == values[row].max()):
-            advice = "Do not use these summaries. Try other starting values, or another update (--sampler NODE=slice)."
-            problems.insert(0, Problem("stuck", stuck, f"no chain ever moved for {listed(stuck, MOST_NAMED)}", advice))
-    return problems
+            cause = f"no chain ever moved for {listed(stuck, MOST_NAMED)}"
+            problems.insert(0, Problem("stuck", stuck, cause, NEVER_MOVED_ADVICE))
+    shown = {problem.kind for problem in problems}
+    shown |= {"unconverged"} if shown & {"modes", "stuck"} else set()
+    return problems + [Problem(kind, tuple(nodes), *words) for kind, nodes, *words in findings if kind not in shown]

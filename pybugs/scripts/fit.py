@@ -15,8 +15,10 @@ from pybugs.posterior.inits import read_inits
 from pybugs.posterior.likelihood import DEVIANCE
 from pybugs.read.syntax import Datum, Values
 from pybugs.results.criteria import Criterion
+from pybugs.results.problems import Problem
 from pybugs.runs import derived
 from pybugs.runs.ensemble import Floats
+from pybugs.runs.inspection import Inspection, fall_back
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Monitors, Positions, gather, select_nodes
 from pybugs.runs.run import MOST_KEPT_UNKNOWNS, PREDICTIONS, Run
@@ -39,6 +41,7 @@ class Fit:
         self.dic_sums: Floats | None = None
         self.dic_draws = 0
         self.continuous: set[str] = set()
+        self.findings: list[Problem] = []  # of the last update that was stored
         self._run: Run | None = None
         self._longest_burn = 0
 
@@ -150,11 +153,23 @@ class Fit:
         self.continuous.update(monitors.names[row] for row in run.continuous)
         try:
             run.sample(updates * thin)
+            self._audit(monitors, updates * thin)
         finally:
             self.record.add(run.values.copy() if len(run.buffer) > len(run.values) else run.values)
             if self.dic_sums is not None and run.draws:
                 self.dic_sums = self.dic_sums + derived.dic_sums(run)
                 self.dic_draws += self.chains * run.draws
+
+    def _audit(self, monitors: Monitors, sweeps: int) -> None:
+        run = self.run
+        (inspection := Inspection(run)).refuse_runaways()
+        if inspection.fault and not run.plain:
+            fall_back(run, inspection.fault)
+            run.watch(monitors, run.thin)
+            self._burn(max(self._longest_burn, DEFAULT_BURNIN))
+            run.sample(sweeps)
+            inspection = Inspection(run)
+        self.findings = [*inspection.problems, *([inspection.fault] if inspection.fault else [])]
 
     def save(self, path: str) -> None:
         """A checkpoint, with the script's monitors and their draws in place of the run's own."""

@@ -72,13 +72,15 @@ def digits_needed(groups: Sequence[Draws]) -> int:
     return int(needed)
 
 
-def warn_of_problems(groups: Sequence[Draws], continuous: set[str]) -> None:
+def warn_of_problems(groups: Sequence[Draws], continuous: set[str], findings: Sequence[Problem]) -> None:
     """One warning of each kind, however many variables have it. `continuous` names nodes that ought to move."""
     by_kind: dict[str, list[Problem]] = {}
     for group in groups:
         warn_if_not_finite(group)
         for problem in find_problems(group, np.flatnonzero([name in continuous for name in group.names])):
             by_kind.setdefault(problem.kind, []).append(problem)
+    for finding in findings:
+        by_kind.setdefault(finding.kind, [finding])
     for first, *rest in by_kind.values():
         others = [name for problem in rest for name in problem.nodes]
         also = f"\nThe same goes for {listed(others, MOST_NAMED)}." if others else ""

@@ -143,7 +143,7 @@ class Session:
         keys = [(group.names, group.start, group.thin, group.values.shape) for group in groups]
         if not self._examined.issuperset(keys):
             self._examined.update(keys)
-            reports.warn_of_problems(groups, self.fit.continuous)
+            reports.warn_of_problems(groups, self.fit.continuous, self.fit.findings)
         return groups
 
     def _table(self, title: str, groups: list[Draws], headings: Sequence[str]) -> str:

@@ -156,3 +156,37 @@ def test_a_count_crosses_the_gap_between_absent_and_abundant(mean, chance):
     log_density = 4 * np.log(psi) + 8 * np.log(1 - psi + psi * np.exp(-mean * chance))
     samples = run(text, {"y": y, "mean": mean, "chance": chance}, "psi", 60_000)
     assert misses(samples["psi"], *moments(psi, log_density)) < LIMIT
+
+
+def test_a_cut_between_two_elements_of_one_array():
+    text = """for (j in 1:2) { m[j] ~ dnorm(0, 1) }  y ~ dnorm(m[1], 1)  w ~ dnorm(m[2] + cut(m[1]), 2)
+              total <- m[1] + m[2]"""
+    # m[2] is 2 (w - m[1]) / 3, with variance 1 / 3.
+    assert misses(run(text, {"y": 1, "w": -1}, "total")["total"], -0.5, (0.5 / 9 + 1 / 3) ** 0.5) < LIMIT
+
+
+def test_a_count_below_a_cut_switch():
+    text = "z ~ dbern(0.5)  w ~ dnorm(z, 1)  n ~ dpois(5 * cut(z))  y ~ dnorm(n, 0.1)"
+    n = np.arange(40)
+    on = stats.poisson.pmf(n, 5) * stats.norm.pdf(2, n, 10**0.5)
+    exact = moments(n, np.log(on / on.sum() + (n == 0)))
+    assert misses(run(text, {"y": 2, "w": 0.5}, "n", 10_000)["n"], *exact) < LIMIT
+
+
+@pytest.mark.parametrize("sampler", [{}, {"a": "slice"}, {"a": "metropolis", "b": "metropolis"}])
+def test_tied_counts_move_whatever_their_updates(sampler):
+    text = "a ~ dpois(2)  b ~ dpois(6)  one ~ dbern(equals(a + b, 12))"
+    assert misses(run(text, {"one": 1}, "a", sampler=sampler)["a"], 3, 1.5) < LIMIT
+
+
+def test_switches_above_counts_that_are_too_entangled_to_sum_out():
+    text = """for (i in 1:14) { z[i] ~ dbern(0.5)  n[i] ~ dpois(20 * z[i])  y[i] ~ dbin(0.02, n[i]) }
+              on <- sum(z[])  w ~ dnorm(on, 0.05)"""
+    on = np.arange(15)
+    log_density = stats.binom.logpmf(on, 14, 0.5) - 0.4 * on - 0.025 * (on - 5) ** 2
+    assert misses(run(text, {"y": np.zeros(14), "w": 5}, "on", 100_000)["on"], *moments(on, log_density)) < LIMIT
+
+
+def test_a_precision_that_a_switch_would_make_infinite_is_impossible():
+    text = "on ~ dbern(0.5)  for (j in 1:3) { u[j] ~ dnorm(0, pow(on * 2, -2))  y[j] ~ dnorm(u[j], 1) }"
+    assert run(text, {"y": [0, 0, 0]}, "on", 2000, chains=4)["on"].min() == 1

@@ -61,7 +61,7 @@ def test_arviz_gets_the_log_likelihood_and_the_data():
 
     samples = pybugs.loads(NORMAL.partition("DATA")[0], {"y": [*Y[:7], np.nan]}).sample(seed=1)
     exchanged = samples.to_arviz(posterior_predictive=samples.predictive())
-    assert np.array_equal(exchanged.observed_data["y"], [*Y[:7], np.nan], equal_nan=True)
+    assert np.array_equal(exchanged.observed_data["y"], Y[:7])
     assert np.array_equal(exchanged.posterior["mu"], samples["mu"])
     assert arviz.loo(exchanged, reff=1).elpd_loo == pytest.approx(samples.loo()["total", "elpd_loo"], abs=1e-3)
     assert samples.to_pandas().shape == (10_000, 3)

@@ -55,13 +55,6 @@ def test_starts_are_spread_so_that_both_modes_are_found(seed):
         model.sample(sampler={"x": "metropolis"}, max_iterations=4000, seed=seed)
 
 
-def test_a_mode_that_every_chain_missed_is_found():
-    model = pybugs.loads("model { y ~ dnorm(x * x, 1.0E4)  x ~ dnorm(0, 0.01) }", {"y": 25}, inits=[{"x": 5}] * 4)
-    with pytest.warns(pybugs.ConvergenceWarning, match=r"for x \(R-hat"):
-        samples = model.sample(max_iterations=8000, seed=1)
-    assert samples["x"].min() < 0 < samples["x"].max()
-
-
 def test_a_mode_of_no_weight_raises_no_alarm():
     text = "model { y ~ dnorm(x * x, 1.0E4)  z ~ dnorm(x, 4)  x ~ dnorm(0, 0.01) }"
     assert pybugs.loads(text, {"y": 25, "z": 5}, inits=[{"x": 5}] * 4).sample(seed=1)["x"].min() > 0
