@@ -19,7 +19,8 @@ from pybugs.moves.tied import Tied
 
 MOST_COLOURS = 4  # each recomputes what the others changed, so beyond this one leaf at a time is cheaper
 WIDEST_BLOCK = 10
-SHARE_FOR_TIES = 0.25  # of the time, where single steps can probably reach every state
+# A share of the time and some nanoseconds more, where single steps can probably reach every state.
+SHARE_FOR_TIES, SPARE_FOR_TIES = 0.25, 10_000
 
 
 class Builder:
@@ -65,7 +66,7 @@ class Builder:
         """Add joint steps for any of these discrete leaves that limit one another."""
         if move := Tied.of(self.layout, terms, leaves):
             others = sum(other.tape.cost for other in self.moves)
-            rate = 1.0 if move.rigid.size else min(1.0, SHARE_FOR_TIES * others / move.tape.cost)
+            rate = 1.0 if move.rigid.size else min(1.0, (SHARE_FOR_TIES * others + SPARE_FOR_TIES) / move.tape.cost)
             self.add(Paced(self.layout, [move], rate))
 
     def _units(self, terms: Terms, leaves: Nodes) -> Nodes | None:

@@ -83,7 +83,8 @@ def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
     others = leaves_of([g for g in groups if g.form != "discrete"])
     if not (0 < old.size <= MOST_COUNTS and others.size <= MOST_BESIDE_COUNTS and np.isfinite(lo).all()):
         return None
-    if np.isin(old, in_equations(terms, leaves_of([g for g in groups if g.form == "discrete"]))).any():
+    leaves = graph.leaves_of(terms.nodes)
+    if np.isin(old, in_equations(terms, leaves[graph.whole[leaves] == store.WHOLE])).any():
         return None
     new = graph.leaves(old.size, 0.0, np.log(hi + 2 - lo))
     u = Expr.of(graph, new)
