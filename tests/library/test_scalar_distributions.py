@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 import pytest
-from evaluating import assert_follows, assert_mean, constants, drawn, evaluated, folded
+from evaluating import assert_follows, assert_mean, constants, drawn, evaluated, folded, unknowns
 from numpy.testing import assert_allclose
 from scalar_references import CASES
 from scipy import integrate, stats
 
 from pybugs.algebra import Expr, Graph, exp, log
+from pybugs.algebra.calculus import gradient
+from pybugs.engine.evaluator import Evaluator
 from pybugs.library import find_distribution, find_function
 
 every_case = pytest.mark.parametrize(
@@ -196,3 +198,22 @@ def test_observable_functions_are_indicators(value_of):
     assert holds("dround", [1.2, 1.2, 1.2], [1.16, 1.24, 1.26], [1]) == [1, 1, 0]
     assert value_of(find_function("dinterval", 2), [0.5, 2, 3], [[1, 2]]).tolist() == [0, 1, 2]
     assert value_of(find_function("dround", 2), [1.26, -1.26], [1]).tolist() == pytest.approx([1.3, -1.3])
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "arguments", "data"),
+    [
+        ("dwiener", [-0.9, 0.3, 2], (1.5, 0.2, 0.3, 0.8), ()),
+        ("dzipf", [1, 7], (2.5,), ()),
+        ("dordered.probit", [1, 2, 3], (0.4,), ([-1, 1],)),
+        ("dNmixture_BNB_s", [[3, 5], [0, 0]], (8, 0.4, 0.3), (-1, -1, 2)),
+    ],
+)
+def test_gradients_of_the_densities_that_are_series(name, x, arguments, data):
+    distribution, graph = find_distribution(name, len(arguments) + len(data)), Graph()
+    leaves, parameters = unknowns(graph, [[a] for a in arguments])
+    terms = distribution.log_density(Expr(x), *parameters, *constants(*data)).nodes(graph)
+    density, steps = Evaluator(graph, terms, leaves), 1e-6 * np.eye(leaves.size)
+    expected = [(density(arguments + step) - density(arguments - step)).sum() / 2e-6 for step in steps]
+    found = Evaluator(graph, gradient(graph, terms, 1.0, leaves), leaves)(np.array(arguments, float))
+    assert_allclose(found, expected, rtol=1e-5)
