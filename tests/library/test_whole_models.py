@@ -108,7 +108,7 @@ def test_vague_priors_on_a_variance_are_conjugate(prior):
 
 def test_a_scaled_wishart_is_conjugate_given_its_weights():
     y, s = np.array([[1, 0.5], [2, 1], [-1, 0]]), np.array([0.3, 5])
-    text = "for (i in 1:3) { y[i, 1:2] ~ dmnorm(c(0, 0), W) }  W[1:2, 1:2] ~ dscaled.wishart(s, 3)"
+    text = "for (i in 1:3) { y[i, 1:2] ~ dmnorm(c(0, 0), W) }  W ~ dscaled.wishart(s, 3)"
     samples, plan = run(text, {"y": y, "s": s}, ["W"])
     a = np.exp(np.stack(np.meshgrid(*[np.arange(-12, 6, 0.2)] * 2), -1).reshape(-1, 2))
     rates = 6 * a[:, None] * np.eye(2) + y.T @ y
