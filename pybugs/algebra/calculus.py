@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr, as_expr
 from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes
-from pybugs.algebra.store import ONE, ZERO, Store, operation, simplified
+from pybugs.algebra.store import ONE, ZERO, Store, can_cancel, operation, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, kernel, routine
 
 IDLE, VARIES, STOPS = range(3)
 MOST_PARTIALS = 4
 DEEPEST = 1 << 30
+HEAVIEST_OPENED = 1e6  # 1e20 * (1 - z) is 0 when z is 1, but its two terms would swamp all others
 # A big sum is differentiated in pieces to save memory, unless it is deep and the pieces would share much work.
 MOST_ROOTS_AT_ONCE, SHALLOW = 200_000, 20
 
@@ -127,18 +128,19 @@ def _accumulate(
             node = _pop(work.heap)
             entry = work.head[node]
             weight, factor = work.weights[entry], int(work.factors[entry])
-            work.head[node] = 0
+            work.head[node], heaviest = 0, abs(weight)
             if work.following[entry]:
                 width, at = 0, entry
                 while at:
-                    width, at = width + 1, work.following[at]
+                    width, heaviest, at = width + 1, max(heaviest, abs(work.weights[at])), work.following[at]
                 for k in range(width - 1, -1, -1):
                     args[k], scales[k], entry = work.factors[entry], work.weights[entry], work.following[entry]
                 weight, factor = 1.0, simplified(g.handle, store.LINEAR, width, args, scales, 0)
             first, partial_row = g.start[node], work.partial_row[node]
             if weight == 0.0 or factor == ZERO:
                 continue
-            if work.role[node] == VARIES and (g.op[node] == store.LINEAR or partial_row >= 0):
+            fragile = heaviest > HEAVIEST_OPENED and g.whole[node] == store.WHOLE and can_cancel(g, node)
+            if work.role[node] == VARIES and not fragile and (g.op[node] == store.LINEAR or partial_row >= 0):
                 for edge in range(first, g.start[node + 1]):
                     times = work.partials[MOST_PARTIALS * partial_row + edge - first] if partial_row >= 0 else ONE
                     if times != ZERO:

@@ -101,6 +101,13 @@ class Expr:
         nodes = self.nodes(self.graph)
         return self.graph.lo[nodes], self.graph.hi[nodes]
 
+    def may_just_miss(self) -> NDArray[np.bool_]:
+        """Which elements may often be meant to lie on a limit, and be rounded past it, as 1 - 0.9 * z - 0.1 * w is."""
+        if self.graph is None:
+            return np.zeros((), bool)
+        nodes = self.nodes(self.graph)
+        return self.graph.is_lumpy(nodes) & (self.graph.whole[nodes] != store.WHOLE)
+
     def rearranged(self, move: Callable[[NDArray[Any]], NDArray[Any]]) -> Expr:
         """Apply a NumPy function that only moves or picks elements."""
         return Expr(move(self.offset)) if self.graph is None else Expr.of(self.graph, move(self.nodes(self.graph)))

@@ -237,6 +237,10 @@ class Graph:
     def widths(self, nodes: Nodes) -> Nodes:
         return self.start[nodes + 1] - self.start[nodes]
 
+    def is_lumpy(self, nodes: Nodes) -> NDArray[np.bool_]:
+        counts = (self.op[nodes] == store.LEAF) & (self.whole[nodes] == store.WHOLE)
+        return np.asarray(counts | (self.traits[nodes] & store.LUMPY > 0))
+
     def substitute(self, roots: ArrayLike, old: ArrayLike, new: ArrayLike, linked: bool = False) -> Nodes:
         """The roots with `old` nodes replaced, simplified afresh.
 

@@ -22,6 +22,7 @@ from pybugs.algebra.store import (
     SQUARE,
     ZERO,
     Store,
+    can_cancel,
     combination,
     constant,
     operation,
@@ -40,7 +41,22 @@ LARGEST_EXACT = 1e7  # whole weights and constants up to this are added and mult
 
 
 @routine
-def _linear(g: Store, n: int, args: Ints, weights: Floats) -> int:
+def _is_count(g: Store, node: int) -> bool:
+    """Arithmetic on these is exact, in any order."""
+    small = g.op[node] != CONSTANT or abs(g.lo[node]) <= LARGEST_EXACT
+    return g.whole[node] == store.WHOLE and small and not g.traits[node] & store.WRITTEN
+
+
+@routine
+def _adds_counts(g: Store, n: int, args: Ints, weights: Floats) -> bool:
+    for k in range(n):
+        if not (_is_count(g, int(args[k])) and weights[k] == floor(weights[k]) and abs(weights[k]) <= LARGEST_EXACT):
+            return False
+    return True
+
+
+@routine
+def _linear(g: Store, n: int, args: Ints, weights: Floats, exact: bool) -> int:
     """The terms are collected in the free space after the last edge."""
     free = g.counters[store.EDGES]
     terms, scales, count, offset = g.arg + free, g.weight + free, 0, 0.0
@@ -57,6 +73,7 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats) -> int:
             continue
         first, width = g.start[node], g.start[node + 1] - g.start[node]
         merged = g.op[node] == LINEAR and width - (g.arg[first + width - 1] == ONE) <= widest
+        merged = merged and (exact or not can_cancel(g, int(node)))
         for j in range(width if merged else 1):
             term, scale = (g.arg[first + j], weight * g.weight[first + j]) if merged else (node, weight)
             if g.op[term] == CONSTANT:
@@ -88,13 +105,6 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats) -> int:
     elif kept == 1 and scales[0] == 1.0:
         return terms[0]
     return stored(g.handle, LINEAR, kept, terms, scales)
-
-
-@routine
-def _is_count(g: Store, node: int) -> bool:
-    """Arithmetic on these is exact, in any order."""
-    small = g.op[node] != CONSTANT or abs(g.lo[node]) <= LARGEST_EXACT
-    return g.whole[node] == store.WHOLE and small and not g.traits[node] & store.WRITTEN
 
 
 @routine
@@ -138,6 +148,13 @@ def _affine(g: Store, node: int) -> tuple[float, int, float]:
 
 
 @routine
+def _may_hide(g: Store, product: int) -> bool:
+    """Zero times anything is zero, but log(0) plus anything is not log(0)."""
+    irregular = store.IRREGULAR if g.hi[product] == math.inf else store.UNDEFINED
+    return g.lo[product] == 0.0 and g.traits[product] & store.LUMPY != 0 and g.traits[product] & irregular != 0
+
+
+@routine
 def _log(g: Store, x: int, nesting: int) -> int:
     h, deeper = g.handle, nesting + 1
     scale, inner, offset = _affine(g, x)
@@ -168,7 +185,7 @@ def _log(g: Store, x: int, nesting: int) -> int:
         return operation(h, store.LOG_PHI, a, -1, -1, 0)
     if nesting >= DEEPEST:
         return NO_RULE
-    if op in (MULTIPLY, DIVIDE) and g.lo[a] >= 0.0 and g.lo[b] >= 0.0:
+    if op in (MULTIPLY, DIVIDE) and g.lo[a] >= 0.0 and g.lo[b] >= 0.0 and not _may_hide(g, x):
         left, right = operation(h, LOG, a, -1, -1, deeper), operation(h, LOG, b, -1, -1, deeper)
         return combination(h, 1.0, left, 1.0 if op == MULTIPLY else -1.0, right)
     if op in (SQUARE, SQRT) and g.lo[a] >= 0.0:
@@ -199,8 +216,8 @@ def _product(g: Store, op: int, a: int, b: int) -> int:
         if a == b:
             return operation(h, SQUARE, a, -1, -1, 0)
     elif g.op[b] == CONSTANT:
-        # 49 * (1 / 49) is not 1, and counts are often compared for equality.
-        exact = g.whole[a] != store.NOT_WHOLE and b != ONE
+        # 49 * (1 / 49) is not 1, and a count or a capped value is often exactly at a limit.
+        exact = (g.whole[a] != store.NOT_WHOLE or g.op[a] == store.MINIMUM or g.op[a] == store.MAXIMUM) and b != ONE
         return NO_RULE if exact or not 0.0 < abs(g.lo[b]) < math.inf else combination(h, 1.0 / g.lo[b], a, 0.0, ONE)
     elif g.whole[a] != store.NOT_WHOLE and g.whole[b] != store.NOT_WHOLE:
         return NO_RULE
@@ -231,8 +248,6 @@ def _power(g: Store, op: int, a: int, b: int) -> int:
     scale, inner, offset = _affine(g, a)
     if op == POWER:
         by_logs = g.lo[a] >= 0.0 and (g.whole[a] == store.NOT_WHOLE or g.whole[b] == store.NOT_WHOLE)
-        # Zero times anything is zero, but log(0) plus anything is not log(0).
-        by_logs &= g.lo[a] > 0.0 or not (g.traits[a] & store.LUMPY and g.traits[a] & store.IRREGULAR)
     else:
         by_logs = g.op[inner] == EXP and scale > 0.0 and offset == 0.0
         b = constant(h, 2.0 if op == SQUARE else 0.5)
@@ -323,12 +338,8 @@ def _fold(g: Store, op: int, n: int, args: Ints) -> int:
 def simplify(g: Store, request: int, n: int, args: Ints, weights: Floats, nesting: int) -> int:
     op = request & (AS_WRITTEN - 1)
     if op == LINEAR:
-        for k in range(n if request != op else 0):
-            if not (
-                _is_count(g, int(args[k])) and weights[k] == floor(weights[k]) and abs(weights[k]) <= LARGEST_EXACT
-            ):
-                return _sum_as_written(g, n, args, weights)
-        return _linear(g, n, args, weights)
+        exact = _adds_counts(g, n, args, weights)
+        return _linear(g, n, args, weights, exact) if exact or request == op else _sum_as_written(g, n, args, weights)
     known = 0
     for k in range(n):
         known += g.op[args[k]] == CONSTANT

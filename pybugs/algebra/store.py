@@ -117,10 +117,19 @@ def _passed_on(g: Store, node: int) -> int:
 
 
 @routine
+def can_cancel(g: Store, node: int) -> bool:
+    """Whether a node is a sum such as 1 - z or max(a, b) - a, which is often exactly 0 if left whole."""
+    adds = takes = False
+    for edge in range(g.start[node], g.start[node + 1] if g.op[node] == LINEAR and g.traits[node] & LUMPY else 0):
+        adds, takes = adds or g.weight[edge] > 0.0, takes or g.weight[edge] < 0.0
+    return adds and takes
+
+
+@routine
 def _traits(g: Store, op: int, n: int, args: Ints, weights: Floats) -> int:
     if op == CONSTANT:
         return 0 if abs(weights[0]) < math.inf else INFINITE if weights[0] == weights[0] else UNDEFINED
-    traits = LUMPY if g.op_whole[op] == WHOLE or op in (WHERE, MINIMUM, MAXIMUM) else 0
+    traits = LUMPY if g.op_whole[op] == WHOLE or op in (WHERE, MINIMUM, MAXIMUM, ABS) else 0
     for k in range(n):
         traits |= _passed_on(g, int(args[k]))
     if op in (LINEAR, PACK) or n == 0:

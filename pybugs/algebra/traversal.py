@@ -1,7 +1,7 @@
 """Kernels that walk the expression graph. `Graph` is their interface."""
 
 from pybugs.algebra import store
-from pybugs.algebra.store import Store, request_of, simplified
+from pybugs.algebra.store import Store, can_cancel, request_of, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, inline, kernel
 
 UNSEEN, OPEN = -1, -2
@@ -75,7 +75,7 @@ def _kept(g: Store, op: int, width: int) -> int:
 
 @kernel
 def relax(g: Store, count: int, roots: Ints, out: Ints, stack: Ints, args: Ints) -> int:
-    """Apply all the rules to what was kept as written, except to the arguments that decide a jump."""
+    """Apply all the rules to what was kept as written, except where it decides a jump or can cancel to 0."""
     for row in range(count):
         stack[0], stack[1], height = roots[row], 0, 1 if _relaxed(g, roots[row]) < 0 else 0
         while height:
@@ -92,7 +92,8 @@ def relax(g: Store, count: int, roots: Ints, out: Ints, stack: Ints, args: Ints)
                 continue
             for k in range(width):
                 args[k] = g.arg[first + k] if k < kept else _relaxed(g, g.arg[first + k])
-            image = args[2] if op == store.RESCUE else simplified(g.handle, op, width, args, g.weight + first, 0)
+            request = request_of(g, node) if can_cancel(g, node) else op
+            image = args[2] if op == store.RESCUE else simplified(g.handle, request, width, args, g.weight + first, 0)
             if g.counters[store.NEEDS]:
                 return 0
             g.relaxed[node], height = image + 1, height - 1

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pybugs.algebra import Expr, Primitive, exp, floor, ilogit, log, sqrt, square, store, where
+from pybugs.algebra.expr import graph_of
 from pybugs.library.function import Function
 from pybugs.library.incomplete import gamma_tail
 from pybugs.library.registry import FUNCTIONS, LINKS, add
@@ -69,6 +70,16 @@ def probit(p: Expr) -> Expr:
     return normal_quantile(log(p), log(1 - p))
 
 
+def _difference(x: Expr, y: Expr) -> Expr:
+    """0.1 * (n - k) and max(a, b) - a can be exactly 0, and must not be rearranged into something just below it."""
+    graph = graph_of(x, y)
+    if graph is None or graph.writing or not any(graph.is_lumpy(nodes).any() for _, nodes in x.terms + y.terms):
+        return x - y
+    x, y = (side if side.is_constant else Expr.of(graph, side.nodes(graph)) for side in (x, y))
+    with graph.as_written():
+        return Expr.of(graph, (x - y).nodes(graph))
+
+
 def _nearly_equal(x: Expr, y: Expr) -> Expr:
     if all(e.graph.whole[e.nodes(e.graph)].all() if e.graph else (e.offset % 1 == 0).all() for e in (x, y)):
         return x == y
@@ -90,7 +101,7 @@ def define(names: str, parameters: str, body: Callable[..., Any], summary: str, 
 
 
 define("+", "x y", operator.add, "x + y")
-define("-", "x y", operator.sub, "x - y")
+define("-", "x y", _difference, "x - y")
 define("*", "x y", operator.mul, "x * y; zero times anything is zero")
 define("/", "x y", operator.truediv, "x / y")
 define("^ **", "x y", operator.pow, "x to the power y")

@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import pybugs
+from pybugs.engine.evaluator import Evaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 COUNTS = {"y": [1, 3, 0, 2], "E": [1.3, 2.1, 0.7, 1.9]}
 
 
 def draws(statements, monitor, count=400, **data):
-    samples = pybugs.loads(f"model {{\n{statements}\n}}", data).sample(count, burnin=100, monitor=monitor, seed=1)
+    model = pybugs.loads(f"model {{\n{statements}\n}}", data, dialect="bugs")
+    samples = model.sample(count, burnin=100, monitor=monitor, seed=1)
     return [samples[name][0] for name in monitor]
 
 
@@ -97,3 +99,36 @@ def test_a_formula_that_can_be_zero_is_not_taken_for_positive(zero):
     z, dry = draws(f"z ~ dbern(0.5); x ~ dgamma(2, 1); dry <- step(-{zero}); y ~ dnorm(dry, x)", ["z", "dry"], y=0.5)
     np.testing.assert_array_equal(dry, 1 - z)
     assert 0.3 < z.mean() < 0.7
+
+
+@pytest.mark.parametrize(
+    ("statements", "odds"),
+    [
+        ("y ~ dnorm(0, z * 1.0E-6 + (1 - z) * 1.0E12)", 1e-9),
+        ("y ~ dnorm(0, z * 0.01 + (1 - z) * 1.0E16)", 1e-9),
+        ("y ~ dnorm(0, 1); one <- 1; one ~ dbern(z * 1.0E-20 + (1 - z) * 0.5)", 2e-20),
+        ("y ~ dpois(min(2 + (1 - z) * 1.0E20, 5))", np.exp(3)),
+        ("y ~ dpois(2 * z + (1 - z) * 1.0E20 * equals(z, 1))", np.exp(-2)),
+    ],
+)
+def test_a_switch_keeps_the_smaller_of_two_very_different_values(statements, odds):
+    """Another observation makes the odds even."""
+    (z,) = draws(f"z ~ dbern(0.5); w ~ dnorm(z, 1); {statements}", ["z"], 2000, y=0, w=0.5 - np.log(odds))
+    assert abs(z.mean() - 0.5) < 4.5 * 0.5 / np.sqrt(z.size)
+
+
+@pytest.mark.parametrize("mean", ["max(0.3 * x + 0.1, -9) - (0.3 * x + 0.1)", "(abs(x * 0.3) - x * 0.3) * 0.7"])
+def test_a_difference_that_is_exactly_zero_is_not_rounded_below_it(mean):
+    model = pybugs.loads(f"model {{ x ~ dunif(1, 2); m <- {mean}; y[1] ~ dpois(m); y[2] ~ dpois(x) }}", {"y": [0, 1]})
+    posterior = model.posterior
+    evaluate = Evaluator(posterior.graph, posterior.values["m"], posterior.leaves)
+    assert not evaluate(np.linspace(-2, 2, 200)[:, None]).any()
+
+
+def test_a_switched_off_root_is_left_out():
+    model = (
+        "t ~ dnorm(0, 1); z ~ dbern(0.5); m <- (1 - z) * sqrt(t) + exp(log((1 - z) * sqrt(t))); y ~ dnorm(m, 1.0E-9)"
+    )
+    z, m = draws(model, ["z", "m"], 4000, y=0)
+    assert not m[z == 1].any()
+    assert abs(z.mean() - 2 / 3) < 4.5 * stats.sem(z.reshape(40, -1).mean(1))
