@@ -5,6 +5,7 @@ import math
 from pybugs.algebra.store import EXTREME
 from pybugs.native import jit
 from pybugs.native.jit import Vector, choose, inline, length
+from pybugs.native.maths import exp
 
 
 @inline
@@ -81,6 +82,12 @@ def require(condition: float) -> float:
 @inline
 def same(x: float) -> float:
     return x
+
+
+@inline
+def share(part: float, total: float) -> float:
+    """A mixture's component over its total, from their logs. One that is NaN is impossible, and has no share."""
+    return choose(part == part, exp(part - total), 0.0)
 
 
 @inline

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pybugs.algebra import Expr, Primitive, exp, floor, ilogit, log, sqrt, square, store, where
@@ -70,14 +71,20 @@ def probit(p: Expr) -> Expr:
     return normal_quantile(log(p), log(1 - p))
 
 
-def _difference(x: Expr, y: Expr) -> Expr:
+def _kept_whole(sign: Callable[[Expr, Expr], Expr], x: Expr, y: Expr) -> Expr:
     """0.1 * (n - k) and max(a, b) - a can be exactly 0, and must not be rearranged into something just below it."""
     graph = graph_of(x, y)
     if graph is None or graph.writing or not any(graph.is_lumpy(nodes).any() for _, nodes in x.terms + y.terms):
-        return x - y
+        return sign(x, y)
     x, y = (side if side.is_constant else Expr.of(graph, side.nodes(graph)) for side in (x, y))
     with graph.as_written():
-        return Expr.of(graph, (x - y).nodes(graph))
+        return Expr.of(graph, sign(x, y).nodes(graph))
+
+
+def _plus(x: Expr, y: Expr) -> Expr:
+    """-z + 1 is a difference too."""
+    numbers = [x.offset, y.offset, *(weight for weight, _ in x.terms[-1:] + y.terms)]
+    return _kept_whole(operator.add, x, y) if any(n.size == 1 and n.item() < 0 for n in numbers) else x + y
 
 
 def _nearly_equal(x: Expr, y: Expr) -> Expr:
@@ -100,8 +107,8 @@ def define(names: str, parameters: str, body: Callable[..., Any], summary: str, 
     return add(FUNCTIONS, Function(name, tuple(parameters.split()), body, summary, aliases=tuple(aliases), **traits))
 
 
-define("+", "x y", operator.add, "x + y")
-define("-", "x y", _difference, "x - y")
+define("+", "x y", _plus, "x + y")
+define("-", "x y", partial(_kept_whole, operator.sub), "x - y")
 define("*", "x y", operator.mul, "x * y; zero times anything is zero")
 define("/", "x y", operator.truediv, "x / y")
 define("^ **", "x y", operator.pow, "x to the power y")

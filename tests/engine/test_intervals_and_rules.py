@@ -5,7 +5,7 @@ import pytest
 
 from pybugs import algebra as a
 from pybugs.algebra import Expr, Graph, store
-from pybugs.algebra.calculus import linear_parts
+from pybugs.algebra.calculus import gradient, linear_parts
 from pybugs.engine.evaluator import Evaluator
 from pybugs.library.special import phi
 
@@ -129,3 +129,19 @@ def test_rewrites_keep_values_and_intervals_hold_them(seed):
         rebuilt = (parts.coefficients * Expr.of(graph, parts.atoms)).sum_by(parts.rows, nodes.size)
         found = case.values(rebuilt.nodes(graph).reshape(nodes.shape))
         np.testing.assert_allclose(found[sound], case.exact[sound], rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_a_gradient_is_a_number_wherever_the_density_is(seed):
+    """Or else a Hamiltonian move would never go there. The last term is a mixture with an impossible component."""
+    case = Case(seed)
+    graph, leaves = case.graph, case.leaves[2 * LANES :]
+    x, y = (Expr.of(graph, nodes) for nodes in case.nodes()[-2:])
+    total = (-a.square(x[0]) + a.logaddexp(y[0], 0.0)).nodes(graph)
+    step = np.append(np.zeros(2 * LANES), 1e-6 * np.cos(np.arange(leaves.size)))
+    evaluate = Evaluator(graph, total, case.leaves)
+    below, here, above = (evaluate(case.states + k * step) for k in (-1, 0, 1))
+    smooth = (np.abs(here) < 1e3) & (np.abs(above + below - 2 * here) < 1e-9)
+    smooth &= (np.abs(case.exact[:, :, 0]) % np.inf < 1e3).all(1, where=np.isfinite(case.exact[:, :, 0]))
+    slope = case.values(gradient(graph, total[None], 1.0, leaves)) @ step[2 * LANES :]
+    np.testing.assert_allclose(slope[smooth], ((above - below) / 2)[smooth], rtol=1e-4, atol=1e-10)

@@ -105,7 +105,7 @@ def test_a_formula_that_can_be_zero_is_not_taken_for_positive(zero):
     ("statements", "odds"),
     [
         ("y ~ dnorm(0, z * 1.0E-6 + (1 - z) * 1.0E12)", 1e-9),
-        ("y ~ dnorm(0, z * 0.01 + (1 - z) * 1.0E16)", 1e-9),
+        ("y ~ dnorm(0, z * 0.01 + (-z + 1) * 1.0E16)", 1e-9),
         ("y ~ dnorm(0, 1); one <- 1; one ~ dbern(z * 1.0E-20 + (1 - z) * 0.5)", 2e-20),
         ("y ~ dpois(min(2 + (1 - z) * 1.0E20, 5))", np.exp(3)),
         ("y ~ dpois(2 * z + (1 - z) * 1.0E20 * equals(z, 1))", np.exp(-2)),
