@@ -30,10 +30,15 @@ class Domain:
     ndim: int = 0
 
 
+def _slack(x: Expr) -> Values:
+    """0, unless x is a fraction that can sit exactly on a limit. So walls and intervals are otherwise exact."""
+    return np.asarray(ROUNDING * x.may_just_miss())
+
+
 REAL = Domain("a number", lambda x: Expr(np.ones(x.shape)))
 POSITIVE = Domain("positive", lambda x: x > 0)
-NON_NEGATIVE = Domain("at least 0", lambda x: x >= 0)
-PROBABILITY = Domain("between 0 and 1", lambda p: (p >= 0) & (p <= 1))
+NON_NEGATIVE = Domain("at least 0", lambda x: x >= -_slack(x))
+PROBABILITY = Domain("between 0 and 1", lambda p: (p >= -_slack(p)) & (p <= 1 + _slack(p)))
 COUNT = Domain("a whole number, at least 0", lambda n: (n >= 0) & (floor(n) == n))
 VECTOR = Domain("numbers", REAL.holds, 1)
 WEIGHTS = Domain(NON_NEGATIVE.rule, NON_NEGATIVE.holds, 1)

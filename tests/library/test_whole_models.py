@@ -131,6 +131,12 @@ def test_an_observed_sum_of_arrays():
     assert_mean(run(f"{terms}  y[1:3] ~ dsum(a, b)", {"y": [4, nan, 8]}, ["a"])[0]["a"], [2, 2, 6])
 
 
+@pytest.mark.parametrize(("statement", "y"), [("dbern(p)", 0), ("dcat(c(p, 1 - p))", 2), ("dOcc_s(1, p, 1)", 0)])
+def test_a_probability_that_is_rounded_below_zero_keeps_its_state(statement, y):
+    text = f"z ~ dbern(0.5)  w ~ dbern(0.5)  p <- 1 - 0.9 * z - 0.1 * w  y ~ {statement}"
+    assert_mean(run(text, {"y": y}, ["w"])[0]["w"], 0.55)
+
+
 def test_the_wiener_modules_functions():
     text = "f <- c(dwiener(0.6, 1, 0.2, 0.4, 1), exp(dlogwiener(-0.6, 1, 0.2, 0.4, 1)))  u ~ dunif(0, 1)"
     assert_allclose(run(text, {}, ["f"])[0]["f"][0, 0], Passage(1, 0.2, 0.4, 1).pdf([0.6, -0.6]))
