@@ -25,7 +25,7 @@ MOST_ROOTS_AT_ONCE, SHALLOW = 200_000, 20
 
 
 @dataclass(frozen=True)
-class Parts:
+class Summands:
     """Row `rows[k]` holds `weights[k] * factors[k] * atoms[k]`. What does not vary is a multiple of the atom ONE."""
 
     graph: Graph
@@ -34,8 +34,8 @@ class Parts:
     weights: NDArray[np.float64]
     factors: Nodes
 
-    def __getitem__(self, index: Any) -> "Parts":
-        return Parts(self.graph, self.rows[index], self.atoms[index], self.weights[index], self.factors[index])
+    def __getitem__(self, index: Any) -> "Summands":
+        return Summands(self.graph, self.rows[index], self.atoms[index], self.weights[index], self.factors[index])
 
     @property
     def coefficients(self) -> Expr:
@@ -171,7 +171,7 @@ class _Reverse:
             table[:, k] = partial
         self.passed.append((nodes, table))
 
-    def run(self, seeds: ArrayLike | None, offsets: bool) -> Parts:
+    def run(self, seeds: ArrayLike | None, offsets: bool) -> Summands:
         """With seeds the roots are one weighted sum, and without them each is a row."""
         graph, roots, size = self.graph, self.roots, self.role.size
         partial_row, partials = np.full(size, -1, np.int32), np.zeros((0, MOST_PARTIALS), np.int32)
@@ -193,7 +193,7 @@ class _Reverse:
             )
             if total is not None and total <= room:
                 row, atom, factor = np.ascontiguousarray(found[:total].T)
-                return Parts(graph, row, atom, weights[:total].copy(), factor)
+                return Summands(graph, row, atom, weights[:total].copy(), factor)
             room = max(room, total or 0)
 
 
@@ -225,7 +225,7 @@ def linear_parts(
     seeds: ArrayLike | None = None,
     offsets: bool = False,
     stops: ArrayLike = (),
-) -> Parts:
+) -> Summands:
     """Each root, or their sum with weights `seeds`, as atoms that depend on the leaves times factors that do not.
 
     With `leaves` None, only sums are opened. `stops` are kept as atoms.

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from pybugs.algebra import store
-from pybugs.batch.records import Plan, digest_of_values
+from pybugs.batch.records import Job, digest_of_values
 from pybugs.errors import BugsError, ModelError, announce, collecting_warnings
 from pybugs.graph import build
 from pybugs.graph.outline import relations
@@ -74,36 +74,36 @@ class Family(Model):
         return _HoldingStarter(self.posterior)
 
 
-def _responses(plan: Plan, inputs: Inputs, own: Values) -> Values:
+def _responses(job: Job, inputs: Inputs, own: Values) -> Values:
     """The fit's variables that are complete, and are used only on the left of a `~`."""
     program, found = inputs.program, list(relations(inputs.program.statements))
-    if plan.full_conditionals or program.data_statements or program.declarations:
+    if job.full_conditionals or program.data_statements or program.declarations:
         return {}
     others = {name for r in found for name in (*r.parents, *r.layout)} | {
         r.name for r in found if not isinstance(r.statement, Stochastic)
     }
-    others |= {text.split("[")[0].strip() for text in plan.sampling.get("monitor", ())} | set(
-        plan.sampling.get("sampler", ())
+    others |= {text.split("[")[0].strip() for text in job.sampling.get("monitor", ())} | set(
+        job.sampling.get("sampler", ())
     )
     names = {r.name for r in found} - others
     # An array of zeros may be the zeros trick, which has rules of its own.
     return {name: x for name, x in own.items() if name in names and np.isfinite(x.values).all() and x.values.any()}
 
 
-def family_for(plan: Plan, inputs: Inputs, own: Values) -> Family | None:
+def family_for(job: Job, inputs: Inputs, own: Values) -> Family | None:
     """This thread's model, set to a fit's responses, or None if the fit must be built by itself."""
-    responses = _responses(plan, inputs, own)
+    responses = _responses(job, inputs, own)
     if not 0 < sum(x.values.size for x in responses.values()) <= MOST_VALUES:
         return None
     design = digest_of_values({name: x for name, x in own.items() if name not in responses})
     key = design, [(name, x.values.shape) for name, x in responses.items()]
-    if getattr(_latest, "plan", None) is not plan or _latest.key != key:
+    if getattr(_latest, "job", None) is not job or _latest.key != key:
         try:
             rest = {name: x for name, x in inputs.data.items() if name not in responses}
             family = Family(replace(inputs, data=rest), responses)
         except BugsError:
             family = None
-        _latest.plan, _latest.key, _latest.family = plan, key, family
+        _latest.job, _latest.key, _latest.family = job, key, family
     if family := _latest.family:
         family.starter.responses = responses
         for warning in family.warnings:

@@ -16,7 +16,7 @@ from pybugs.batch.definitions import Definitions
 from pybugs.batch.dialect import settle_dialect
 from pybugs.batch.dispatch import Dispatcher
 from pybugs.batch.journal import Journal, open_journal
-from pybugs.batch.records import Outcome, Plan, Task, digest_of, digest_of_values, failure, seed_of
+from pybugs.batch.records import Job, Outcome, Task, digest_of, digest_of_values, failure, seed_of
 from pybugs.batch.table import Batch
 from pybugs.errors import BugsWarning, ReadError, Source, UsageError, announce, collecting_warnings, warn
 from pybugs.graph.wording import listed
@@ -83,8 +83,8 @@ def _entries(datasets: DataSets, template: Template) -> Iterator[_Entry]:
 class _Ledger:
     """Every fit so far, in the order of the data sets."""
 
-    def __init__(self, journal: Journal, plan: str, seed: int) -> None:
-        self.journal, self.plan, self.seed = journal, plan, seed
+    def __init__(self, journal: Journal, job: str, seed: int) -> None:
+        self.journal, self.job, self.seed = journal, job, seed
         self.fits: dict[int, tuple[str, int, Outcome]] = {}
         self.resumed = 0
         self._waiting: dict[int, tuple[str, Sequence[str]]] = {}
@@ -97,7 +97,7 @@ class _Ledger:
     def unfinished(self, entries: Iterator[_Entry]) -> Iterator[Task]:
         for number, entry in enumerate(entries):
             task = Task(number, entry.name, seed_of(self.seed, entry.name), entry.data)
-            key = digest_of(self.plan, task.seed, entry.digest)
+            key = digest_of(self.job, task.seed, entry.digest)
             if outcome := entry.failed or self.journal.fits.pop(key, None):
                 self.resumed += not entry.failed
                 self._keep(task, outcome, entry.notes)
@@ -208,7 +208,7 @@ def fit_many(
     )
     levels = percentages(quantiles, "quantiles"), percentages(hpd, "the level of an HPD set", level=True)
     definitions = Definitions(template.document.program)
-    plan = Plan(template, definitions, bool(full_conditionals), as_list(pick), sampling, *levels)
+    job = Job(template, definitions, bool(full_conditionals), as_list(pick), sampling, *levels)
     seed = None if seed is None else seed_or_new(seed)
     workers = None if workers is None else whole("the number of workers", workers, 1, MOST_WORKERS)
     others = [part for item in (model, data, inits) for part in (item if isinstance(item, list | tuple) else [item])]
@@ -217,13 +217,13 @@ def fit_many(
             raise UsageError(f"journal is the name of a file, or False for none, not {journal!r}")
         check_outputs([journal])
     sets = gather(datasets, template, by, rows, [*others, journal])
-    batch, fits = _run(plan, sets, seed, journal, executor, workers, Progress(progress))
+    batch, fits = _run(job, sets, seed, journal, executor, workers, Progress(progress))
     _warn_of(batch, fits)
     return batch
 
 
 def _run(
-    plan: Plan,
+    job: Job,
     sets: DataSets,
     seed: int | None,
     journal_path: FilePath | Literal[False] | None,
@@ -231,13 +231,13 @@ def _run(
     workers: int | None,
     progress: Progress,
 ) -> tuple[Batch, list[tuple[str, int, Outcome]]]:
-    entries, interrupted = _entries(sets, plan.template), False
+    entries, interrupted = _entries(sets, job.template), False
     if (first := next(entries, None)) is None:
         raise UsageError("there are no data sets to fit")
     if not first.failed:
-        settle_dialect(plan, pickle.loads(first.data))
-    digest = plan.digest()
-    headings = Draws([], np.empty((0, 1, 0)), {}, 1, 1).summary(plan.quantiles, plan.hpd, diagnostics=True).columns
+        settle_dialect(job, pickle.loads(first.data))
+    digest = job.digest()
+    headings = Draws([], np.empty((0, 1, 0)), {}, 1, 1).summary(job.quantiles, job.hpd, diagnostics=True).columns
     with ExitStack() as cleanup:
         dispatcher = Dispatcher(executor, workers, cleanup)
         journal = open_journal(journal_path, digest, seed, (first.name, first.digest))
@@ -249,7 +249,7 @@ def _run(
         cleanup.callback(progress.wipe)
         progress.begin("")
         try:
-            for finished in dispatcher.run(pickle.dumps(plan), tasks, proven=lambda: ledger.resumed > 0):
+            for finished in dispatcher.run(pickle.dumps(job), tasks, proven=lambda: ledger.resumed > 0):
                 ledger.record(finished)
                 progress.count(len(ledger.fits), sets.total, "fits", skipped=ledger.resumed)
         except KeyboardInterrupt:

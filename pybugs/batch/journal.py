@@ -44,7 +44,7 @@ def _entry(key: str, fit: Outcome) -> dict[str, Any]:
 
 
 class Journal:
-    """With no path it keeps nothing. `seeds` holds the latest seed of each plan, and `process` its last writer."""
+    """With no path it keeps nothing. `seeds` holds the latest seed of each job, and `process` its last writer."""
 
     def __init__(self, path: FilePath | None) -> None:
         self.path = None if path is None else Path(path).expanduser()
@@ -106,9 +106,9 @@ class Journal:
             self.close()
             self.path = None
 
-    def begin(self, plan: str, seed: int) -> None:
+    def begin(self, job: str, seed: int) -> None:
         """This is written with the first fit, so a batch that never starts leaves no file."""
-        self._opening += _line({"plan": plan, "seed": seed, "process": os.getpid()})
+        self._opening += _line({"plan": job, "seed": seed, "process": os.getpid()})
 
     def add(self, fits: Iterable[tuple[str, Outcome]]) -> None:
         """Fits that failed are left out, to be tried again."""
@@ -131,15 +131,15 @@ def _is_running(process: int) -> bool:
     return bool(psutil.pid_exists(process))
 
 
-def open_journal(given: FilePath | Literal[False] | None, plan: str, seed: int | None, first_fit: object) -> Journal:
+def open_journal(given: FilePath | Literal[False] | None, job: str, seed: int | None, first_fit: object) -> Journal:
     """The one that the user named, or none for False, or else this batch's own in the cache."""
     if given is not None:
         journal = Journal(given or None)
-        if journal.fits and (plan not in journal.seeds or seed not in (None, journal.seeds[plan])):
+        if journal.fits and (job not in journal.seeds or seed not in (None, journal.seeds[job])):
             warn(f"{given} was last used with another model, seed, settings or shared data, so those fits are not used")
         return journal
     # Batches that run side by side with no seed are meant to be independent, so they must not take one another's.
-    stem = cache_folder() / "batches" / digest_of(plan, first_fit, platform.node() if seed is None else seed)
+    stem = cache_folder() / "batches" / digest_of(job, first_fit, platform.node() if seed is None else seed)
     journal = Journal(f"{stem}.journal")
     if seed is None and journal.process != os.getpid() and _is_running(journal.process):
         return Journal(f"{stem}-{os.getpid()}.journal")

@@ -1,4 +1,4 @@
-"""What passes between a batch and its workers: the plan that all fits share, each fit's task, and its outcome."""
+"""What passes between a batch and its workers: the job that all fits share, each fit's task, and its outcome."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from pybugs.read.syntax import Values
 # Fifteen digits, which a spreadsheet keeps.
 SEED_BYTES = 6
 # Part of every key in a journal of format 1, whatever the release.
-_PLAN_TAG = "0.1.0"
+_JOB_TAG = "0.1.0"
 
 
 def digest_of(*parts: object) -> str:
@@ -37,7 +37,7 @@ def seed_of(batch_seed: int, name: str) -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Job:
     """All that decides the results, but for the seed and each fit's own data. `sampling` is for `Model.sample`."""
 
     template: Template
@@ -53,7 +53,7 @@ class Plan:
         model = document.text.source.text, document.program.dialect, self.definitions.description
         values = [digest_of_values(each) for each in (template.data, *template.inits)]
         settings = [getattr(self, field.name) for field in dataclasses.fields(self)[2:]]
-        return digest_of(_PLAN_TAG, model, values, settings)
+        return digest_of(_JOB_TAG, model, values, settings)
 
 
 class Task(NamedTuple):

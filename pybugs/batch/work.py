@@ -13,7 +13,7 @@ import numpy as np
 from pybugs import __version__
 from pybugs.batch.blame import lies_with_model
 from pybugs.batch.family import family_for
-from pybugs.batch.records import Outcome, Plan, Task, failure
+from pybugs.batch.records import Job, Outcome, Task, failure
 from pybugs.errors import BugsError, UsageError, announce, collecting_warnings
 from pybugs.model import Model
 from pybugs.runs.samples import ConvergenceWarning, Samples
@@ -22,28 +22,28 @@ _TRIAL = {"iterations": 10, "burnin": 20, "thin": 1, "until_precise": None, "max
 
 
 @lru_cache(maxsize=2)
-def _unpacked(version: str, packed: bytes) -> Plan:
+def _unpacked(version: str, packed: bytes) -> Job:
     if version != __version__:
         advice = "Install the same release on every machine."
         raise UsageError(f"the batch uses pybugs {version}, but a worker has {__version__}", advice=advice)
-    plan: Plan = pickle.loads(packed)
-    plan.definitions.load()
-    return plan
+    job: Job = pickle.loads(packed)
+    job.definitions.load()
+    return job
 
 
-def _sample(plan: Plan, task: Task, **changes: Any) -> Samples:
-    inputs = plan.template.completed(own := pickle.loads(task.data))
-    settings: dict[str, Any] = plan.sampling | changes | {"seed": task.seed, "threads": 1, "progress": False}
+def _sample(job: Job, task: Task, **changes: Any) -> Samples:
+    inputs = job.template.completed(own := pickle.loads(task.data))
+    settings: dict[str, Any] = job.sampling | changes | {"seed": task.seed, "threads": 1, "progress": False}
     samples = None
     # Faulty data are left to the model built by itself, which has the messages for them.
-    with collecting_warnings() as warnings, plan.definitions.installed():
-        family = family_for(plan, inputs, own)
+    with collecting_warnings() as warnings, job.definitions.installed():
+        family = family_for(job, inputs, own)
     if family:
         with collecting_warnings() as more, suppress(BugsError):
             samples = family.sample(**settings)
     if samples is None:
-        with plan.definitions.installed():
-            model = Model(inputs, plan.full_conditionals, plan.pick, task.seed)
+        with job.definitions.installed():
+            model = Model(inputs, job.full_conditionals, job.pick, task.seed)
         samples = model.sample(**settings)
     else:
         for warning in warnings + more:
@@ -53,11 +53,11 @@ def _sample(plan: Plan, task: Task, **changes: Any) -> Samples:
     return samples
 
 
-def _fit(plan: Plan, task: Task) -> Outcome:
+def _fit(job: Job, task: Task) -> Outcome:
     with collecting_warnings() as warnings:
         try:
-            samples = _sample(plan, task)
-            summary = samples.summary(plan.quantiles, plan.hpd, diagnostics=True)
+            samples = _sample(job, task)
+            summary = samples.summary(job.quantiles, job.hpd, diagnostics=True)
         except Exception as error:
             return failure(error)
     notes = [str(warning) for warning in warnings if not isinstance(warning, ConvergenceWarning)]
@@ -67,20 +67,20 @@ def _fit(plan: Plan, task: Task) -> Outcome:
 
 def fit_chunk(version: str, packed: bytes, tasks: list[Task]) -> tuple[list[Outcome], float]:
     """The outcomes, and the seconds that they took."""
-    plan, began = _unpacked(version, packed), time.perf_counter()
-    return [_fit(plan, task) for task in tasks], time.perf_counter() - began
+    job, began = _unpacked(version, packed), time.perf_counter()
+    return [_fit(job, task) for task in tasks], time.perf_counter() - began
 
 
 def try_model(version: str, packed: bytes, tasks: list[Task]) -> BugsError | None:
     """Run a few iterations, which fills the kernel cache. Returns the error if it is the model that is at fault."""
-    plan, errors = _unpacked(version, packed), []
+    job, errors = _unpacked(version, packed), []
     with collecting_warnings():
         for task in tasks:
             try:
-                _sample(plan, task, **_TRIAL)
+                _sample(job, task, **_TRIAL)
                 return None
             except BugsError as error:
-                errors.append((error, lies_with_model(error, plan.template, set(pickle.loads(task.data)))))
+                errors.append((error, lies_with_model(error, job.template, set(pickle.loads(task.data)))))
             except Exception:  # the fit itself will report it
                 return None
     alike = len({(error.place, error.cause) for error, _ in errors}) == 1

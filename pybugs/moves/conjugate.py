@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from pybugs.algebra import Expr, Nodes, Primitive, exp, log, sqrt, store, where
-from pybugs.algebra.calculus import Parts, linear_parts
+from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.expr import graph_of
 from pybugs.library.draws import Random
 from pybugs.library.matrices import cholesky, inverse, logdet
@@ -89,7 +89,7 @@ class Conditional:
         self.bounded = bool(np.isfinite(self.lo).any() or np.isfinite(self.hi).any())
 
     @cached_property
-    def parts(self) -> Parts:
+    def parts(self) -> Summands:
         return self.terms.parts(self.group.flat)
 
     @cached_property
@@ -114,12 +114,12 @@ class Conditional:
         return self._gamma(curved) if op == store.EXP else self._beta(curved) if op == store.SOFTPLUS else None
 
     @staticmethod
-    def _coefficients(parts: Parts, statistics: Nodes) -> Expr:
+    def _coefficients(parts: Summands, statistics: Nodes) -> Expr:
         """Zero for a statistic that the density lacks."""
         place = positions_in(statistics.reshape(-1), parts.atoms)
         return parts[place >= 0].coefficients.sum_by(place[place >= 0], statistics.size).reshape(statistics.shape)
 
-    def _gamma(self, curved: Parts) -> Exact | None:
+    def _gamma(self, curved: Summands) -> Exact | None:
         graph, leaves = self.graph, self.group.flat
         exponents = linear_parts(graph, graph.argument(curved.atoms, 0), leaves, offsets=True)
         slopes, offsets = exponents[exponents.atoms != store.ONE], exponents[exponents.atoms == store.ONE]
@@ -145,7 +145,7 @@ class Conditional:
         marginal = (lambda: lgamma(shape) - shape * log(rate)) if plain else None
         return Exact("gamma", draw, marginal, (shape, rate), fresh=plain)
 
-    def _beta(self, curved: Parts) -> Exact | None:
+    def _beta(self, curved: Summands) -> Exact | None:
         graph, leaves = self.graph, self.group.flat
         lanes = positions_in(leaves, graph.argument(curved.atoms, 0))
         if self.bounded or (lanes < 0).any() or lanes.size < leaves.size:
@@ -154,7 +154,7 @@ class Conditional:
         b = _difference(total, a)
         return Exact("beta", lambda: _LOGIT_BETA(a, b, graph=graph), lambda: lgamma(a) + lgamma(b) - lgamma(total))
 
-    def _only(self, statistics: Nodes) -> Parts | None:
+    def _only(self, statistics: Nodes) -> Summands | None:
         """The parts, if besides the leaves themselves they hold only these statistics."""
         parts = self.terms.parts(self.group.flat, stops=statistics)
         return parts if (positions_in(np.append(statistics, self.group.flat), parts.atoms) >= 0).all() else None

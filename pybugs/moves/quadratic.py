@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Nodes, concatenate, store
-from pybugs.algebra.calculus import Parts, linear_parts
+from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import spans
 from pybugs.moves.structure import row_starts
 
@@ -34,7 +34,7 @@ class Entries:
 class Quadratic:
     """Splits parts into those that are linear in the leaves or products of two linear forms, and the `rest`."""
 
-    def __init__(self, parts: Parts, leaves: Nodes) -> None:
+    def __init__(self, parts: Summands, leaves: Nodes) -> None:
         graph = parts.graph
         self.graph, self.leaves = graph, leaves
         ops = graph.op[parts.atoms]

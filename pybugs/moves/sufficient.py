@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, concatenate, square, store
-from pybugs.algebra.calculus import Parts, linear_parts
+from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import distinct, spans
 from pybugs.moves.structure import row_digests, row_starts
 from pybugs.moves.terms import Terms
@@ -51,7 +51,7 @@ def _groups(*keys: np.ndarray) -> tuple[NDArray[np.intp], NDArray[np.intp], NDAr
     )[1:]
 
 
-def _slopes_and_offsets(graph: Graph, forms: Nodes) -> tuple[Parts, np.ndarray]:
+def _slopes_and_offsets(graph: Graph, forms: Nodes) -> tuple[Summands, np.ndarray]:
     parts = linear_parts(graph, forms, None, offsets=True)
     constant = parts.atoms == store.ONE
     return parts[~constant], np.bincount(parts.rows[constant], parts.weights[constant], forms.size)

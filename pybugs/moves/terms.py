@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, minimum, store
-from pybugs.algebra.calculus import Parts, linear_parts
+from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes
 from pybugs.posterior.target import Unknown
 
@@ -49,7 +49,7 @@ class Terms:
         poles |= ((ops == store.LOG) & (lowest <= 0)) | (((ops == store.SQRT) | (ops == store.POWER)) & (lowest < 0))
         return graph.depends(self.nodes, cone[poles])
 
-    def parts(self, leaves: ArrayLike, offsets: bool = False, stops: ArrayLike = ()) -> Parts:
+    def parts(self, leaves: ArrayLike, offsets: bool = False, stops: ArrayLike = ()) -> Summands:
         """As atoms of the leaves. Their coefficients are the sufficient statistics, computed once for an update."""
         return linear_parts(self.graph, self.nodes, leaves, self.weights, offsets, stops)
 
@@ -77,13 +77,13 @@ def guarded(summands: Expr) -> Expr:
     return Expr.of(graph, nodes)
 
 
-def products(parts: Parts) -> Expr:
+def products(parts: Summands) -> Expr:
     """Each part's whole value."""
     graph = parts.graph
     return guarded(Expr.of(graph, parts.factors) * Expr.of(graph, parts.atoms) * parts.weights)
 
 
-def totals(parts: Parts, lanes: Nodes, count: int) -> Expr:
+def totals(parts: Summands, lanes: Nodes, count: int) -> Expr:
     """The sum of the parts in each lane. A factor that several share multiplies their sum."""
     graph = parts.graph
     keys, group = np.unique(lanes.astype(np.int64) << 32 | parts.factors, return_inverse=True)
@@ -91,7 +91,7 @@ def totals(parts: Parts, lanes: Nodes, count: int) -> Expr:
     return guarded(Expr.of(graph, keys & 0xFFFFFFFF) * sums).sum_by(keys >> 32, count)
 
 
-def total(parts: Parts) -> Expr:
+def total(parts: Summands) -> Expr:
     return totals(parts, np.zeros_like(parts.rows), 1)[0]
 
 
