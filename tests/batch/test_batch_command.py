@@ -57,5 +57,7 @@ def test_a_long_table_with_one_bad_cell(batch):
     ],
 )
 def test_bad_input(batch, line, cause):
+    if "--scheduler" in line:
+        pytest.importorskip("distributed")
     status, out, err = batch(line)
     assert (status, out) == (2, "") and cause in err
