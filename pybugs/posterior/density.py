@@ -16,7 +16,7 @@ from pybugs.posterior.checks import (
     refuse_empty,
     refuse_impossible,
 )
-from pybugs.posterior.parts import Array, Part, Role, by_lane, constant_limits, gathered, is_constant
+from pybugs.posterior.parts import Array, Part, Role, Side, by_lane, constant_limits, gathered, is_constant
 from pybugs.posterior.zeros import is_zeros_trick
 
 MOST_LANES = 1 << 16  # at a time, which keeps the temporary arrays small
@@ -70,6 +70,7 @@ class Factors:
         self.dag, self.graph, self._whole_leaves = dag, dag.graph, whole_leaves
         self.nodes: list[Nodes] = []
         self.origins: list[Origin] = []
+        self.constants = np.zeros(len(Side))  # the totals of what is left out, by side
 
     def _keep(self, part: Part, nodes: Nodes, lanes: Nodes) -> None:
         if (varying := ~is_constant(self.graph, nodes)).any():
@@ -162,7 +163,9 @@ class Factors:
             if not total.is_constant:
                 nodes[chosen] = Expr(0.0, graph, total.terms, total.shape).nodes(graph)
         with np.errstate(invalid="ignore"):
-            refuse_impossible(part, constants + np.where(is_constant(graph, nodes), graph.lo[nodes], 0.0))
+            constants += np.where(is_constant(graph, nodes), graph.lo[nodes], 0.0)
+        refuse_impossible(part, constants)
+        self.constants += np.bincount(part.sides(graph), constants, len(Side))
         self._keep(part, nodes, lanes)
 
     def split(self, private: bool) -> tuple[Nodes, list[Origin]]:

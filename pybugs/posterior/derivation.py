@@ -17,7 +17,7 @@ from pybugs.posterior.coordinates import give_coordinates, mixing_weights, rewri
 from pybugs.posterior.density import Factors, Origin, narrow_counts
 from pybugs.posterior.implications import Implications
 from pybugs.posterior.likelihood import VariableNodes, drawn
-from pybugs.posterior.parts import Array, Part, Role, constant_limits, gathered, is_constant
+from pybugs.posterior.parts import Array, Part, Role, Side, constant_limits, gathered, is_constant
 from pybugs.posterior.roles import assign_roles
 from pybugs.posterior.target import Posterior, Unknown
 
@@ -249,6 +249,7 @@ def derive(dag: Dag, full_conditionals: bool = False, held: Collection[str] = ()
         parts,
         origins + private_origins,
         frozenset(held),
+        dict(zip(Side, collected.constants.tolist(), strict=True)),
     )
 
 

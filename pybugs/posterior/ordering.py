@@ -1,10 +1,8 @@
 """Puts unknowns between limits that are themselves unknown, as in a chain of cut points."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, fold, maximum, minimum, stack
+from pybugs.algebra import Expr, fold, maximum, minimum, stack
 from pybugs.engine.evaluator import Evaluator
 from pybugs.posterior.parts import Array, Mask, gathered
 from pybugs.posterior.target import Posterior
@@ -16,7 +14,7 @@ MOST_WORK = 2e9  # nanoseconds
 class Ordering:
     """Each limited unknown moves towards the middle of its limits, until all of them are strictly inside."""
 
-    def __init__(self, posterior: Posterior, uncut: Callable[[Nodes], Nodes]) -> None:
+    def __init__(self, posterior: Posterior) -> None:
         graph, start = posterior.graph, 0
         self._groups, places, rows = [], [], []
         for unknown in posterior.unknowns:
@@ -33,7 +31,7 @@ class Ordering:
         self._places = gathered(places)
         if rows:
             self._whole = graph.whole[posterior.leaves[self._places]] > 0
-            self._evaluate = Evaluator(graph, uncut(np.concatenate(rows)), posterior.leaves)
+            self._evaluate = Evaluator(graph, posterior.without_cuts(np.concatenate(rows)), posterior.leaves)
 
     def settle(self, state: Array, movable: Mask) -> None:
         if not self._places.size:

@@ -27,6 +27,14 @@ class Role(IntEnum):
     ABSORBED = 5  # an observation that has become a constraint on its parents
 
 
+class Side(IntEnum):
+    """Which side of Bayes's rule a factor is on."""
+
+    PRIOR = 0
+    LIKELIHOOD = 1  # also of a value that the data fix, such as the remainder of an observed sum
+    BOTH = 2  # a vector that is partly observed, or a sampled value that is known to be censored
+
+
 @dataclass(frozen=True)
 class Part:
     """`lower` and `upper` are all the bounds on the value. The density is renormalised between `truncation`.
@@ -62,6 +70,13 @@ class Part:
     @property
     def bounds(self) -> tuple[Expr, Expr]:
         return closed(self.lower, self.upper)
+
+    def sides(self, graph: Graph) -> NDArray[np.uint8]:
+        """The `Side` of each lane."""
+        if self.role not in (Role.SAMPLED, Role.FORWARD):
+            return np.full(self.lanes.size, Side.LIKELIHOOD, np.uint8)
+        has_data = by_lane(is_constant(graph, self.plate.value[self.lanes])).any(1) & bool(self.distribution.ndim)
+        return np.where(has_data | self.reported, Side.BOTH, Side.PRIOR).astype(np.uint8)
 
     def mapped(self, change: Callable[[Expr], Expr], **fields: Any) -> "Part":
         """The part with a function applied to each of its expressions, always in the same order."""

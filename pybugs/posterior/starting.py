@@ -31,17 +31,11 @@ class Starter:
         self.posterior, self.leaves = posterior, posterior.leaves
         graph = posterior.graph
         self._lo, self._hi, self._whole = graph.lo[self.leaves], graph.hi[self.leaves], graph.whole[self.leaves] > 0
-        self._factors = self._uncut(gathered([posterior.factors, posterior.private_factors]))
+        self._factors = posterior.without_cuts(gathered([posterior.factors, posterior.private_factors]))
         self._evaluate = Evaluator(graph, self._factors, self.leaves)
-        self._ordering = Ordering(posterior, self._uncut)
+        self._ordering = Ordering(posterior)
         with np.errstate(all="ignore"):
             self._plan()
-
-    def _uncut(self, nodes: Nodes) -> Nodes:
-        posterior = self.posterior
-        if not posterior.cut_leaves.size:
-            return nodes
-        return posterior.graph.substitute(nodes, posterior.cut_leaves, posterior.cut_sources, linked=True)
 
     def _plan(self) -> None:
         posterior, graph, size = self.posterior, self.posterior.graph, self.leaves.size
@@ -228,7 +222,7 @@ class Starter:
         part, lane = self._origin(int(np.isfinite(self._evaluate(state)).argmin()))
 
         def at_start(x: Expr) -> Array:
-            return Evaluator(graph, self._uncut(pick(x, [lane]).nodes(graph)), self.leaves)(state)
+            return Evaluator(graph, self.posterior.without_cuts(pick(x, [lane]).nodes(graph)), self.leaves)(state)
 
         value = "" if part.role == Role.INTEGRATED else f" = {shown(at_start(part.value))}"
         bounds = f" between {shown(at_start(part.bounds[0]))} and {shown(at_start(part.bounds[1]))}" * part.bounded

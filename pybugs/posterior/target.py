@@ -11,7 +11,7 @@ from pybugs.graph.dag import Dag, Plate
 from pybugs.library.distribution import Coordinates
 from pybugs.posterior import likelihood
 from pybugs.posterior.density import Origin
-from pybugs.posterior.parts import Part
+from pybugs.posterior.parts import Part, Side
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,23 @@ class Posterior:
     parts: list[Part] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
     held: frozenset[str] = frozenset()  # unknowns that are really data, and stay at their starting values
+    constants: Mapping[Side, float] = field(default_factory=dict)  # the terms of the densities that `factors` lack
 
     @property
     def leaves(self) -> Nodes:
         """The order in which states are given."""
         return np.concatenate([np.empty(0, np.int32), *(u.coordinates.leaves.reshape(-1) for u in self.unknowns)])
+
+    def sides(self) -> NDArray[np.uint8]:
+        """For each of `factors`, its `Side`: whether it belongs to the prior or to the likelihood."""
+        sides = [part.sides(self.graph)[lanes] for part, lanes in self.origins if not part.private]
+        return np.concatenate([np.empty(0, np.uint8), *sides])
+
+    def without_cuts(self, nodes: Nodes) -> Nodes:
+        """The nodes with each cut replaced by its source, so that they depend on the unknowns' leaves alone."""
+        if not self.cut_leaves.size:
+            return nodes
+        return self.graph.substitute(nodes, self.cut_leaves, self.cut_sources, linked=True)
 
     def pointwise(self) -> dict[str, likelihood.Pointwise]:
         """By variable, for each observed or censored node: its positions, its log likelihood, and its data."""
