@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pybugs.errors import BugsError, BugsWarning, ModelError, ReadError, UsageError
+from pybugs.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pybugs.batch.fitting import fit_many
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from pybugs.read.files import DataFile
     from pybugs.runs.samples import ConvergenceWarning, Samples, resume
 
-__version__ = "0.1.0"
 __all__ = [
     "Batch",
     "BugsError",

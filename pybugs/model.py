@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
-from pybugs import room
-from pybugs.batch.definitions import Definitions
-from pybugs.errors import ModelError, Source, UsageError
-from pybugs.graph import build
-from pybugs.graph.dag import Dag
-from pybugs.moves import Sampler
-from pybugs.posterior import Posterior, Starter, derive
+from pybugs.errors import Source, UsageError
 from pybugs.read import read
 from pybugs.read.files import FilePath
-from pybugs.read.model import read_as
-from pybugs.read.syntax import Dialect, Inputs, Program
-from pybugs.readings import with_other_reading, worked_out
+from pybugs.read.syntax import Dialect
 from pybugs.results.draws import Draws
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.length import plan
 from pybugs.runs.run import Run
 from pybugs.runs.samples import Samples, carry_out
@@ -28,48 +19,11 @@ from pybugs.runs.settings import Settings, seed_or_new, whole
 AUTOMATIC_CHAINS = 4
 
 
-class Model:
+class Model(BuiltModel):
     """Made by `load` or `loads`. It can be sampled any number of times, from one thread at a time."""
-
-    def __init__(
-        self, inputs: Inputs, full_conditionals: bool = False, pick: Sequence[int] = (), seed: int | None = None
-    ) -> None:
-        self.full_conditionals, self.pick, self.seed = bool(full_conditionals), tuple(pick), seed_or_new(seed)
-        self.inputs = inputs
-        self.dag, self.posterior = worked_out(inputs, self._build)
-        self.inputs = replace(inputs, program=read_as(inputs.program, self.dag.program.dialect))
-        self.definitions = Definitions(self.inputs.program)
-        self._samplers: dict[tuple[tuple[str, str], ...], Sampler] = {}
-
-    def _build(self, program: Program) -> tuple[Dag, Posterior]:
-        dag = build(program, self.inputs.data, self.seed)
-        with room.building(program.place):
-            return dag, derive(dag, self.full_conditionals)
 
     def __repr__(self) -> str:
         return f"<pybugs.Model {self.source.name}: {', '.join(self.dag.variables)}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from pybugs.copying import model_recipe
-
-        return model_recipe(self, self.inputs, self.full_conditionals, self.pick, self.seed)
-
-    @property
-    def source(self) -> Source:
-        return self.inputs.program.place.source
-
-    @cached_property
-    def starter(self) -> Starter:
-        return Starter(self.posterior)
-
-    def sampler(self, overrides: Mapping[str, str] | None = None) -> Sampler:
-        """The updates chosen for this model. `overrides` maps a variable's name to a kind of update."""
-        # Building adds to the graph, so a second sampler could round differently, and one seed give other draws.
-        key = tuple(sorted((overrides or {}).items()))
-        if key not in self._samplers:
-            with room.building(self.inputs.program.place):
-                self._samplers[key] = Sampler(self.posterior, dict(key))
-        return self._samplers[key]
 
     def check(self, sampler: Mapping[str, str] | None = None) -> str:
         """What the model is, and which update each node gets. Faulty starting values raise an error here too."""
@@ -90,10 +44,7 @@ class Model:
         if chains is None:
             chains = max(len(self.inputs.inits), AUTOMATIC_CHAINS if settings.get("iterations") is None else 1)
         given = {name: value for name, value in settings.items() if value is not None}
-        try:
-            return Run(self, Settings(chains, seed_or_new(seed), **given), threads, progress)
-        except ModelError as error:
-            raise with_other_reading(error, self.inputs, self._build) from None
+        return Run(self, Settings(chains, seed_or_new(seed), **given), threads, progress)
 
     def sample(
         self,

@@ -4,7 +4,7 @@ from pybugs.batch.records import Job
 from pybugs.errors import BugsError, announce, collecting_warnings
 from pybugs.model import Model
 from pybugs.read.syntax import Values
-from pybugs.readings import AmbiguityError, ReadingNote, is_in_doubt
+from pybugs.runs.readings import AmbiguityError, ReadingNote, is_in_doubt
 
 
 def settle_dialect(job: Job, first: Values) -> None:

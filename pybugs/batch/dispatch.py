@@ -10,12 +10,12 @@ from contextlib import ExitStack
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from pybugs import __version__
 from pybugs.batch.processes import WorkerLost, local_executor
 from pybugs.batch.records import Outcome, Task, failure
 from pybugs.batch.work import fit_chunk, try_model
 from pybugs.errors import BugsError, UsageError, warn
 from pybugs.resources import available_cores
+from pybugs.version import __version__
 
 # Long enough to hide a scheduler's overhead, and short enough that an interruption loses little.
 CHUNK_SECONDS, MOST_IN_CHUNK, CHUNK_BYTES = 0.25, 200, 4_000_000

@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pybugs.batch.datasets import DataSets, gather
-from pybugs.batch.definitions import Definitions
 from pybugs.batch.dialect import settle_dialect
 from pybugs.batch.dispatch import Dispatcher
 from pybugs.batch.journal import Journal, open_journal
@@ -26,6 +25,7 @@ from pybugs.read.files import FilePath
 from pybugs.read.syntax import Dialect
 from pybugs.results.draws import Draws
 from pybugs.results.statistics import percentages
+from pybugs.runs.definitions import Definitions
 from pybugs.runs.progress import Progress
 from pybugs.runs.samples import ConvergenceWarning
 from pybugs.runs.settings import Settings, seed_or_new, whole

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.batch.definitions import Definitions
 from pybugs.errors import BugsError
 from pybugs.read import Template
 from pybugs.read.syntax import Values
+from pybugs.runs.definitions import Definitions
 
 # Fifteen digits, which a spreadsheet keeps.
 SEED_BYTES = 6

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pybugs import __version__
 from pybugs.batch.blame import lies_with_model
 from pybugs.batch.family import family_for
 from pybugs.batch.records import Job, Outcome, Task, failure
 from pybugs.errors import BugsError, UsageError, announce, collecting_warnings
 from pybugs.model import Model
 from pybugs.runs.samples import ConvergenceWarning, Samples
+from pybugs.version import __version__
 
 _TRIAL = {"iterations": 10, "burnin": 20, "thin": 1, "until_precise": None, "max_iterations": None}
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from pybugs import __version__
 from pybugs.cli import console
+from pybugs.version import __version__
 
 COMMANDS = {
     "run": "sample a model and print the table",

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import pybugs
 from pybugs.extras import need
 from pybugs.results.blocks import Array
 from pybugs.results.names import Nodes, element_names
+from pybugs.version import __version__
 
 if TYPE_CHECKING:
     from pybugs.results.draws import Draws
@@ -99,5 +99,5 @@ def _dataset(
             values = _as_counts(values)
         labels |= own | {axis: np.arange(size) for axis, size in zip(leading, values.shape, strict=False)}
         arrays[f"{name}_" if name in ("chain", "draw") else name] = ([*leading, *axes], values)
-    attributes = {"inference_library": "pybugs", "inference_library_version": pybugs.__version__}
+    attributes = {"inference_library": "pybugs", "inference_library_version": __version__}
     return need("xarray", "arviz").Dataset(arrays, labels, attributes)

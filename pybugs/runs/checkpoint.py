@@ -13,29 +13,27 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs import __version__
-from pybugs.batch.definitions import Definitions
 from pybugs.errors import ReadError, Source, collecting_warnings
 from pybugs.limits import MAX_NODES
 from pybugs.read.document import Document
 from pybugs.read.files import FilePath
 from pybugs.read.syntax import Datum, Dialect, Program, Values
 from pybugs.results.names import Directory
+from pybugs.runs.built import BuiltModel
+from pybugs.runs.definitions import Definitions
 from pybugs.runs.derived import unknown_values
 from pybugs.runs.essentials import model_text, used_values
 from pybugs.runs.memory import NoRoom, allocate
 from pybugs.runs.run import Run
 from pybugs.runs.seal import seal_of
 from pybugs.runs.settings import Settings, whole
+from pybugs.version import __version__
 from pybugs.writing import replacing
-
-if TYPE_CHECKING:
-    from pybugs.model import Model
 
 FORMAT = 1
 # The attributes of a run that say where it is in its plan, each with the value for a file that lacks it.
@@ -66,7 +64,7 @@ def _seal(arrays: Arrays) -> bytes:
 def contents(run: Run, more: Mapping[str, Arrays] | None = None) -> Arrays:
     """`more` holds a caller's own groups of arrays, which `Checkpoint.group` gives back."""
     model, program = run.model, run.model.inputs.program
-    data, *inits = used_values(model, run.monitors.shapes)
+    data, *inits = used_values(run)
     header = {
         "format": FORMAT,
         "pybugs": __version__,
@@ -138,12 +136,14 @@ def stored_header(path: FilePath) -> bytes:
 class Checkpoint:
     """A checkpoint in memory, with its parts seen to fit together. Its draws need nothing else.
 
-    `model` may be set to one that is known to be the same, and `definitions` to those that building it needs.
+    Its model is built as a `model_class` when it is needed, unless `model` has been set to one that is known to be
+    the same. `definitions` may be set to those that building it needs.
     """
 
-    def __init__(self, name: str, arrays: Arrays) -> None:
+    def __init__(self, name: str, arrays: Arrays, model_class: type[BuiltModel]) -> None:
         self.name, self.arrays = name, arrays
-        self.model: Model | None = None
+        self.model_class = model_class
+        self.model: BuiltModel | None = None
         self.definitions: Definitions | None = None
         with reading(name):
             self.header = json.loads(arrays["header"].tobytes())
@@ -155,14 +155,17 @@ class Checkpoint:
                 self._read_run()
 
     @classmethod
-    def open(cls, path: FilePath) -> Self:
+    def open(cls, path: FilePath, model_class: type[BuiltModel] | None = None) -> Self:
+        from pybugs.model import Model
+
+        model_class = model_class or Model
         name = os.path.expanduser(path)
         with reading(name), open(name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             assert archive.zip
             size = sum(member.file_size for member in archive.zip.infolist())
             allocate(size // 8, 1, 1, "It can only be opened whole.")
             arrays = {member: np.asarray(archive[member]) for member in archive.files}
-        return cls(name, arrays)
+        return cls(name, arrays, model_class)
 
     def _read_draws(self) -> None:
         header, self.values = self.header, self.arrays["draws"]

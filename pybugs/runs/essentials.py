@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
-
 from pybugs.graph.outline import names_in, relations
 from pybugs.read.model import levels
 from pybugs.read.syntax import Loop, Name, Program, Values
-
-if TYPE_CHECKING:
-    from pybugs.model import Model
+from pybugs.runs.run import Run
 
 _FRAMES = {None: "{}", "function": "model <- function() {}", "nimbleCode": "nimbleCode({})"}
 
@@ -33,7 +28,8 @@ def _variables(program: Program) -> set[str]:
     return used | ({node.name for node in nodes if isinstance(node, Name)} - counters)
 
 
-def used_values(model: Model, monitored: Collection[str]) -> list[Values]:
+def used_values(run: Run) -> list[Values]:
     """The data, and then each chain's starting values. Data that are monitored count as used."""
-    inputs, used = model.inputs, _variables(model.inputs.program).union(model.dag.variables, monitored)
-    return [{name: x for name, x in values.items() if name in used} for values in (inputs.data, *inputs.inits)]
+    inputs = run.model.inputs
+    used = _variables(inputs.program).union(run.model.dag.variables, run.monitors.shapes)
+    return [{name: x for name, x in values.items() if name in used} for values in (inputs.data, *run.inits)]

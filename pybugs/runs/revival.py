@@ -12,12 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pybugs.copying import rebuilt_model
 from pybugs.errors import ReadError, collecting_warnings, warn
-from pybugs.model import Model
 from pybugs.moves.mixture import Mixture
 from pybugs.read.syntax import Inputs
 from pybugs.runs import length
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.checkpoint import Checkpoint, damaged
 from pybugs.runs.ensemble import Floats, State
 from pybugs.runs.recovery import NotHeld, Recovery, lie_around, possible
@@ -29,14 +28,16 @@ QUICK_NANOSECONDS = 1e10
 LONGEST_NEW_BURNIN = 10_000
 
 
-def _model_of(stored: Checkpoint) -> Model:
+def _model_of(stored: Checkpoint) -> BuiltModel:
     if stored.model:
         return stored.model
     if stored.later_format:
         cause = f"{stored.name} was written by a later release of pybugs, so this one can only open its draws"
         raise ReadError(cause, advice="Upgrade pybugs to carry the run on.")
     inputs = Inputs(stored.program(), stored.data, stored.inits)
-    return rebuilt_model(stored.definitions, inputs, stored.full_conditionals, stored.pick, stored.data_seed)
+    return stored.model_class.rebuilt(
+        stored.definitions, inputs, stored.full_conditionals, stored.pick, stored.data_seed
+    )
 
 
 def _alike(ours: Sequence[State], theirs: Sequence[State]) -> bool:
@@ -73,7 +74,7 @@ class Revived(Run):
     def __init__(self, stored: Checkpoint, threads: int | None, progress: bool | None) -> None:
         model = _model_of(stored)
         with collecting_warnings():
-            super().__init__(model, replace(stored.settings), threads, progress)
+            super().__init__(model, stored.settings, threads, progress)
         if stored.course["plain"]:
             self.use_plain_updates()
         self._stored: Checkpoint | None = stored
@@ -86,16 +87,15 @@ class Revived(Run):
             self._take_chains(stored.states("state"), stored.states("origin"))
 
     def _take_draws(self, stored: Checkpoint) -> None:
-        self.settings.keep_unknowns = bool(len(stored.unknowns)) or stored.settings.keep_unknowns
-        self.watch(self.settings.monitor, self.settings.thin)
+        keep = bool(len(stored.unknowns)) or stored.settings.keep_unknowns
+        self.watch(self.settings.monitor, self.settings.thin, keep_unknowns=keep)
         if self.monitors.names != stored.names:
-            self.watch(stored.names, self.settings.thin)
+            self.watch(stored.names, self.settings.thin, keep_unknowns=keep)
             self.monitors = replace(self.monitors, left_out=stored.left_out)
         if self.monitors.names != stored.names:
             raise damaged(stored.name)
         if not self._fit_unknowns(stored):
-            self.settings.keep_unknowns = False
-            self.watch(self.monitors, self.settings.thin)
+            self.watch(self.monitors, self.settings.thin, keep_unknowns=False)
         kept = self.recorded.size > len(stored.names)
         self.buffer = np.concatenate([stored.values, stored.unknowns]) if kept else stored.values
 
@@ -119,7 +119,7 @@ class Revived(Run):
         if not (self._same_engine and stored.sweeps):
             return None
         with collecting_warnings():
-            again = _Rerun(self.model, replace(stored.settings), self.threads, False)
+            again = _Rerun(self.model, stored.settings, self.threads, False)
             again.progress = self.progress
             again.follow(self.before, sweeps)
         return again if _alike(again.origin or [], stored.states("origin")) else None

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pybugs.engine.recorder import Recorder
-from pybugs.errors import UsageError, warn
+from pybugs.errors import ModelError, UsageError, warn
 from pybugs.read.syntax import Values
 from pybugs.resources import available_cores
 from pybugs.room import building, require
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Monitors, choose_monitors
@@ -19,9 +20,6 @@ from pybugs.runs.progress import Progress
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import continuous_rows
-
-if TYPE_CHECKING:
-    from pybugs.model import Model
 
 MOST_KEPT_UNKNOWNS = 25_000_000
 LARGE_GRAPH = 1_000_000
@@ -40,19 +38,24 @@ class Run:
 
     def __init__(
         self,
-        model: Model,
+        model: BuiltModel,
         settings: Settings,
         threads: int | None = None,
         progress: bool | None = None,
+        inits: Sequence[Values] | None = None,
     ) -> None:
         self.model, self.settings = model, settings
+        self.inits = model.inputs.inits if inits is None else tuple(inits)
         self.threads = available_cores() if threads is None else whole("the number of threads", threads, 1)
         self.progress = Progress(progress)
-        with building(model.inputs.program.place):
-            self.starts = self._find_starts()
-        if len(model.posterior.graph) > LARGE_GRAPH:
-            del model.starter  # its memory is better spent on the sampler
-        self.sampler = model.sampler(settings.sampler)
+        try:
+            with building(model.inputs.program.place):
+                self.starts = self._find_starts()
+            if len(model.posterior.graph) > LARGE_GRAPH:
+                del model.starter  # its memory is better spent on the sampler
+            self.sampler = model.sampler(settings.sampler)
+        except ModelError as error:
+            raise model.explained(error, self.inits) from None
         self.plain = False
         self.searches = 0
         # Reasons not to trust the record that its monitored draws do not show, as lists of a Problem's fields.
@@ -94,15 +97,15 @@ class Run:
         self.choosing = self.chose_length
 
     def _find_starts(self) -> list[Floats]:
-        given, chains = self.model.inputs.inits, self.settings.chains
+        given, chains = self.inits, self.settings.chains
         if len(given) > chains:
             warn(f"there are {len(given)} sets of starting values, so those after number {chains} are not used")
         # A burn-in that cannot be extended is not asked to come back from the very ends of the range.
         reach = 1.0 if self.settings.iterations is None and self.settings.burnin is None else 0.5
         free = chains - len(given)
         spreads = np.linspace(-reach, reach, free).tolist() if free > 1 else [0.0] * free
-        plans = [*((inits, 0.0) for inits in given[:chains]), *((None, spread) for spread in spreads)]
-        return [self.model.starter.start(inits, self.seed_for(STARTS), spread) for inits, spread in plans]
+        origins = [*((inits, 0.0) for inits in given[:chains]), *((None, spread) for spread in spreads)]
+        return [self.model.starter.start(inits, self.seed_for(STARTS), spread) for inits, spread in origins]
 
     @property
     def sweeps(self) -> int:
@@ -127,15 +130,25 @@ class Run:
         """The live leaves at some evenly spaced draws of the record: (chains, glimpses, leaves)."""
         return np.array([self.sampler.glimpses.of(chain.memory) for chain in self.ensemble.chains])
 
-    def watch(self, monitor: Sequence[str] | Monitors = (), thin: int = 1) -> None:
-        """Begin a new record of these nodes, or of the default ones."""
+    def watch(
+        self,
+        monitor: Sequence[str] | Monitors = (),
+        thin: int = 1,
+        *,
+        keep_unknowns: bool | None = None,
+        draws: int | None = None,
+    ) -> None:
+        """Begin a new record of these nodes, or of the default ones.
+
+        With `keep_unknowns`, it holds the other unknowns too, if `draws` of them fit. Both default to the settings.
+        """
         posterior = self.model.posterior
         self.monitors = monitor if isinstance(monitor, Monitors) else choose_monitors(posterior, monitor)
         self.thin = thin
         self.recorded, self.continuous = self.monitors.nodes, continuous_rows(posterior, self.monitors)
-        if self.settings.keep_unknowns:
+        if self.settings.keep_unknowns if keep_unknowns is None else keep_unknowns:
             others = posterior.leaves[~np.isin(posterior.leaves, self.recorded)]
-            draws = self.settings.iterations // thin if self.settings.iterations else USUAL_DRAWS
+            draws = draws or (self.settings.iterations // thin if self.settings.iterations else USUAL_DRAWS)
             if others.size * self.settings.chains * draws <= MOST_KEPT_UNKNOWNS:
                 self.recorded = np.concatenate([self.recorded, others])
         self.recorder: Recorder = self.sampler.recorder(self.recorded)

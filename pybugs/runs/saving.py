@@ -34,7 +34,7 @@ def _plain(sets: Sequence[Values], names: Sequence[Values]) -> list[dict[str, ob
 def _same_job(stored: Checkpoint, run: Run) -> bool:
     """Whether all that decides the draws is the same, but for the seeds."""
     model, program = run.model, run.model.inputs.program
-    values, theirs = used_values(model, run.monitors.shapes), [stored.data, *stored.inits]
+    values, theirs = used_values(run), [stored.data, *stored.inits]
     return (
         replace(stored.settings, seed=run.settings.seed, keep_unknowns=run.settings.keep_unknowns) == run.settings
         and (stored.dialect, stored.full_conditionals) == (program.dialect, model.full_conditionals)
@@ -48,7 +48,7 @@ def _same_job(stored: Checkpoint, run: Run) -> bool:
 def earlier_attempt(run: Run, path: FilePath, any_seed: bool, any_data_seed: bool) -> Checkpoint | None:
     """The checkpoint at this path, if the same command or call wrote it."""
     try:
-        stored = Checkpoint.open(path)
+        stored = Checkpoint.open(path, type(run.model))
         if stored.later_format or not (_same_job(stored, run) and (any_seed or stored.seed == run.settings.seed)):
             return None
     except BugsError:
@@ -67,7 +67,7 @@ class Checkpointer:
 
     def __init__(self, run: Run, path: FilePath, written: set[int]) -> None:
         inputs = run.model.inputs
-        places = [x.place for values in (inputs.data, *inputs.inits) for x in values.values() if x.place]
+        places = [x.place for values in (inputs.data, *run.inits) for x in values.values() if x.place]
         check_outputs([path], {run.model.source.name, *(place.source.name for place in places)})
         self.run, self.path, self.written = run, path, written
         self.failed = self._begun = False

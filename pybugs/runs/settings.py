@@ -30,7 +30,7 @@ def seed_or_new(seed: Any) -> int:
     return int.from_bytes(os.urandom(4)) if seed is None else whole("the seed", seed, 0, None)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settings:
     """Everything that decides the draws. `iterations` and `burnin` are None where the run is left to choose."""
 
@@ -46,28 +46,32 @@ class Settings:
     keep_unknowns: bool = False
 
     def __post_init__(self) -> None:
-        self.chains = whole("the number of chains", self.chains, 1, MOST_CHAINS)
-        self.thin = whole("thin", self.thin, 1)
+        self._settle("chains", whole("the number of chains", self.chains, 1, MOST_CHAINS))
+        self._settle("thin", whole("thin", self.thin, 1))
         if self.burnin is not None:
-            self.burnin = whole("the burn-in", self.burnin, 0)
+            self._settle("burnin", whole("the burn-in", self.burnin, 0))
         if self.max_iterations is not None:
-            self.max_iterations = whole("the cap on iterations", self.max_iterations, 100 * self.thin)
+            self._settle("max_iterations", whole("the cap on iterations", self.max_iterations, 100 * self.thin))
         if self.iterations is not None:
-            self._check_fixed_length()
+            self._settle("iterations", self._fixed_length())
         if not isinstance(self.sampler, Mapping):
             raise UsageError('sampler maps names to kinds of update, as in {"beta": "slice"}')
-        self.sampler = dict(self.sampler)
+        self._settle("sampler", dict(self.sampler))
         if self.until_precise is not None:
             if not (isinstance(self.until_precise, numbers.Real) and 0 < self.until_precise < 1):
                 advice = "It is the Monte Carlo error allowed, beside the posterior's spread. 0.05 is usual."
                 raise UsageError(f"the precision must lie between 0 and 1, not {self.until_precise!r}", advice=advice)
-            self.until_precise = float(self.until_precise)
+            self._settle("until_precise", float(self.until_precise))
 
-    def _check_fixed_length(self) -> None:
-        self.iterations = whole("the number of iterations", self.iterations, 1)
-        if self.iterations < self.thin:
+    def _settle(self, name: str, checked: object) -> None:
+        object.__setattr__(self, name, checked)
+
+    def _fixed_length(self) -> int:
+        iterations = whole("the number of iterations", self.iterations, 1)
+        if iterations < self.thin:
             advice = "Iterations are counted before thinning: run more, or thin less."
-            raise UsageError(f"{self.iterations} iterations thinned by {self.thin} leave no draws", advice=advice)
+            raise UsageError(f"{iterations} iterations thinned by {self.thin} leave no draws", advice=advice)
         if self.until_precise is not None or self.max_iterations is not None:
             advice = "Give the number of iterations alone, or leave it out and let the run choose."
             raise UsageError("a run of fixed length takes no stopping rule and no cap", advice=advice)
+        return iterations

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from pybugs.errors import UsageError
 from pybugs.results.draws import Draws
 from pybugs.results.names import element_names
+from pybugs.runs.checkpoint import require
 from pybugs.runs.ensemble import Floats
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Positions
-from pybugs.runs.settings import whole
+from pybugs.runs.steering import SteeredRun
 
 TOOLS = ("samples", "summary", "ranks")
 NEVER = np.iinfo(np.int64).max
@@ -46,16 +47,16 @@ class Piece(NamedTuple):
 class Record:
     """`since[tool][variable]` has the first iteration that each element was monitored for, or NEVER."""
 
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]], chains: int) -> None:
-        self.shapes, self.chains = shapes, chains
-        self.iteration = 0
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], run: SteeredRun) -> None:
+        self.shapes = shapes
+        self.run = run
         self.since: dict[str, dict[str, NDArray[np.int64]]] = {tool: {} for tool in TOOLS}
         self.pieces: dict[str, list[Piece]] = {}
 
     def set(self, tool: str, chosen: Chosen) -> None:
         for name, positions in chosen.items():
             since = self.since[tool].setdefault(name, np.full(np.prod(self.shapes[name], dtype=int), NEVER))
-            since[positions] = np.minimum(since[positions], self.iteration + 1)
+            since[positions] = np.minimum(since[positions], self.run.iteration + 1)
 
     def clear(self, tool: str, chosen: Chosen) -> None:
         for name in chosen.keys() & self.since[tool].keys():
@@ -75,10 +76,9 @@ class Record:
         """The next iterations of all that is `monitored`."""
         row = 0
         for name, positions in self.monitored().items():
-            piece = Piece(self.iteration + 1, positions, values[row : row + positions.size])
+            piece = Piece(self.run.iteration + 1, positions, values[row : row + positions.size])
             self.pieces.setdefault(name, []).append(piece)
             row += positions.size
-        self.iteration += values.shape[2]
 
     def _draws(self, name: str, positions: Positions, iterations: range, chains: slice) -> Draws:
         parts = []
@@ -97,7 +97,7 @@ class Record:
 
     def draws(self, tool: str, chosen: Chosen, window: Window) -> list[Draws]:
         """One for each run of a variable's elements that were monitored from the same iteration, if it has any."""
-        chains = slice(window.first_chain - 1, min(window.last_chain, self.chains))
+        chains = slice(window.first_chain - 1, min(window.last_chain, self.run.chains))
         if chains.start >= chains.stop:
             raise UsageError(f"no chain is selected: the first is {window.first_chain}, and the last {chains.stop}")
         found = []
@@ -105,14 +105,14 @@ class Record:
             positions = chosen[name][self.since[tool][name][chosen[name]] != NEVER]
             starts = np.maximum(self.since[tool][name][positions], window.beg)
             ends = np.flatnonzero(np.diff(starts, append=0)) + 1
-            for run, start in zip(np.split(positions, ends), starts[ends - 1].tolist(), strict=False):
-                if iterations := range(start, min(window.end, self.iteration) + 1, window.thin):
-                    found.append(self._draws(name, run, iterations, chains))
+            for alike, start in zip(np.split(positions, ends), starts[ends - 1].tolist(), strict=False):
+                if iterations := range(start, min(window.end, self.run.iteration) + 1, window.thin):
+                    found.append(self._draws(name, alike, iterations, chains))
         return found
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that `restore` needs."""
-        arrays: dict[str, NDArray[Any]] = {"iteration": np.array(self.iteration)}
+        arrays: dict[str, NDArray[Any]] = {}
         arrays |= {f"since/{tool}/{name}": since for tool in TOOLS for name, since in self.since[tool].items()}
         for name, pieces in self.pieces.items():
             for first, positions, values in pieces:
@@ -121,9 +121,6 @@ class Record:
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Raises an exception of any kind for arrays that do not fit together."""
-        from pybugs.runs.checkpoint import require
-
-        self.iteration = whole("iteration", arrays["iteration"].item(), 0)
         for key, array in arrays.items():
             match key.split("/"):
                 case ["since", tool, name]:
@@ -133,14 +130,14 @@ class Record:
                     positions = arrays[f"positions/{first}/{name}"]
                     require(positions.dtype.kind == "i", positions.ndim == 1, (np.diff(positions) > 0).all())
                     require(
-                        array.dtype == np.float64, array.ndim == 3, array.shape[:2] == (positions.size, self.chains)
+                        array.dtype == np.float64, array.ndim == 3, array.shape[:2] == (positions.size, self.run.chains)
                     )
                     self.pieces.setdefault(name, []).append(Piece(int(first), positions, array))
-        require(*(self._is_whole(name, since) for held in self.since.values() for name, since in held.items()))
+        require(*(self._is_complete(name, since) for held in self.since.values() for name, since in held.items()))
 
-    def _is_whole(self, name: str, since: NDArray[np.int64]) -> bool:
+    def _is_complete(self, name: str, since: NDArray[np.int64]) -> bool:
         """Whether the pieces hold each element's draws, from when it was first monitored up to now."""
-        end = self.iteration + 1
+        end = self.run.iteration + 1
         for first, positions, values in reversed(self.pieces.get(name, ())):
             wanted = np.flatnonzero(since < end)
             if wanted.size and not (first + values.shape[2] == end and np.isin(wanted, positions).all()):

@@ -59,11 +59,11 @@ class Runner:
             node, action = step.arguments.get("node"), step.command.action
             if node is not None and action != "skip" and (node != "*" or action == "set"):
                 with at(step.call.place):
-                    self.session.fit.elements(node)
+                    self.session.run.elements(node)
 
     def _finish_early(self, rest: Iterable[Step]) -> None:
         self.interrupted = True
-        warn(f"interrupted at iteration {self.session.fit.record.iteration:,}, which is where the results end")
+        warn(f"interrupted at iteration {self.session.run.iteration:,}, which is where the results end")
         for step in takewhile(lambda step: step.command.action not in NEW_MODEL | {"clear"}, rest):
             if step.command.action in REPORTS | {"select", "set_precision"}:
                 self._take(step)
@@ -79,7 +79,7 @@ class Runner:
                 self._finish_early(rest)
                 return
             if step.command.action == "internalize":
-                protection.check(index + 1, self.session.fit.chains)
+                protection.check(index + 1, self.session.run.chains)
             if step.command.action in ("compile", "internalize"):
                 self._check_nodes(rest)
 

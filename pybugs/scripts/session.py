@@ -7,21 +7,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pybugs import __version__
 from pybugs.errors import UsageError, warn
-from pybugs.model import Model
 from pybugs.read import merge, parse_model
 from pybugs.read.document import Role
 from pybugs.read.sources import Reader, names_of
 from pybugs.read.syntax import Inputs, Program, Values
 from pybugs.results.draws import Draws
 from pybugs.results.summary import Summary
+from pybugs.runs.built import BuiltModel
+from pybugs.runs.steering import SteeredRun
 from pybugs.scripts import reports
 from pybugs.scripts.commands import NO_WINDOWS
 from pybugs.scripts.fit import Fit
 from pybugs.scripts.folders import with_ending
 from pybugs.scripts.planning import IMAGE_ENDING, PICTURES
 from pybugs.scripts.record import Chosen, Window
+from pybugs.version import __version__
 from pybugs.writing import write_whole
 
 USUAL_SEED, USUAL_DIGITS, MOST_DIGITS = 1, 4, 17
@@ -63,6 +64,10 @@ class Session:
             raise self._too_soon("compiled", "modelCompile", "compile")
         return self._fit
 
+    @property
+    def run(self) -> SteeredRun:
+        return self.fit.run
+
     def _take(self, fit: Fit | None) -> None:
         self._fit, self._next_chain, self._dic_refused, self._examined = fit, 1, False, set()
 
@@ -83,25 +88,25 @@ class Session:
 
     def compile(self, chains: int = 1) -> str:
         self._reader.check_observed(self.program, self._data)
-        model = Model(Inputs(self.program, self._data), self.full_conditionals, seed=self.seed)
-        self._take(Fit(model, chains, self.seed, self.threads))
+        model = BuiltModel(Inputs(self.program, self._data), self.full_conditionals, seed=self.seed)
+        self._take(Fit(SteeredRun(model, chains, self.seed, self.threads)))
         return "model compiled"
 
     def inits(self, file: str, chain: int | None = None) -> str:
         chain = chain or self._next_chain
-        complete = self.fit.load_inits(chain, self._values(file, "inits"))
-        self._next_chain = chain % self.fit.chains + 1
+        complete = self.run.load_inits(chain, self._values(file, "inits"))
+        self._next_chain = chain % self.run.chains + 1
         return "initial values loaded" + ("" if complete else " but chain contain uninitialized variables")
 
     def generate_inits(self, option: str = "") -> str:
-        self.fit.run  # noqa: B018
+        self.run.started()
         return "initial values generated, model initialized"
 
     def set_seed(self, seed: int) -> None:
         if self.forced_seed is None:
             self.seed = seed
             if self._fit:
-                self._fit.set_seed(seed)
+                self._fit.run.set_seed(seed)
 
     def show_seed(self) -> str:
         return f"the seed is {self.seed}"
@@ -119,11 +124,11 @@ class Session:
         self.digits = min(digits, MOST_DIGITS)
 
     def set(self, tool: str, node: str) -> str:
-        self.fit.record.set(tool, self.fit.elements(node) if tool == "ranks" else self.fit.worth_monitoring(node))
+        self.fit.record.set(tool, self.run.elements(node) if tool == "ranks" else self.fit.worth_monitoring(node))
         return "monitor set"
 
     def _chosen(self, tool: str, node: str) -> Chosen:
-        return self.fit.record.monitored([tool]) if node == "*" else self.fit.elements(node)
+        return self.fit.record.monitored([tool]) if node == "*" else self.run.elements(node)
 
     def clear(self, tool: str, node: str) -> str:
         self.fit.record.clear(tool, self._chosen(tool, node))
@@ -138,12 +143,12 @@ class Session:
             cause = f"no {tool} monitor has draws" + ("" if node == "*" else f" of {node}")
             advice = "Set the monitor, and then update."
             if window != Window():
-                advice += f" The last iteration is {self.fit.record.iteration}: check the first and last selected."
+                advice += f" The last iteration is {self.run.iteration}: check the first and last selected."
             raise UsageError(cause, advice=advice)
         keys = [(group.names, group.start, group.thin, group.values.shape) for group in groups]
         if not self._examined.issuperset(keys):
             self._examined.update(keys)
-            reports.warn_of_problems(groups, self.fit.continuous, self.fit.findings)
+            reports.warn_of_problems(groups, self.run.continuous, self.run.findings)
         return groups
 
     def _table(self, title: str, groups: list[Draws], headings: Sequence[str]) -> str:
@@ -184,9 +189,9 @@ class Session:
 
     def set_dic(self) -> str:
         """R's wrappers ask for DIC by default, and fall back on another estimate where the log has none."""
-        fit = self.fit
+        run = self.run
         try:
-            fit.set_dic()
+            run.set_dic()
         except UsageError as refusal:
             self._dic_refused = True
             warn(refusal.cause, refusal.place)
@@ -194,19 +199,19 @@ class Session:
         return "deviance set"
 
     def clear_dic(self) -> str:
-        self.fit.dic_sums = None
+        self.run.clear_dic()
         return "deviance cleared"
 
     def dic(self) -> str:
         if self._dic_refused:
             return "DIC is not available for this model"
-        dic = self.fit.dic()
+        dic = self.run.dic()
         for note in dic.notes:
             warn(note)
         return reports.dic_table(dic, self.digits, self.winbugs)
 
     def save_state(self, stem: str | None = None) -> str:
-        lists = [reports.bugs_list(state) for state in self.fit.states()]
+        lists = [reports.bugs_list(state) for state in self.run.states()]
         if stem is None:
             return "".join(lists)
         write_whole({f"{stem}{chain}.txt": [text.encode()] for chain, text in enumerate(lists, 1)})
@@ -218,7 +223,7 @@ class Session:
 
     def internalize(self, file: str) -> str:
         self._take(Fit.load(with_ending(file, [IMAGE_ENDING]), self.threads))
-        self._program, self._data = self.fit.model.inputs.program, self.fit.model.inputs.data
+        self._program, self._data = self.run.model.inputs.program, self.run.model.inputs.data
         self._reader = Reader(names_of(self._program))
         return "model internalized"
 
@@ -228,10 +233,10 @@ class Session:
     def show_updates(self, node: str = "") -> str:
         from pybugs.runs.description import describe
 
-        return describe(self.fit.run)
+        return describe(self.run.started())
 
     def show_values(self, node: str) -> str:
-        names, values = self.fit.current_values(node)
+        names, values = self.run.current_values(node)
         return Summary(names, {f"chain{chain}": row for chain, row in enumerate(values, 1)}).to_log(self.digits)
 
     def show_folder(self, folder: str) -> str:

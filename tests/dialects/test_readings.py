@@ -8,7 +8,7 @@ import pytest
 
 import pybugs
 from pybugs.errors import ModelError, collecting_warnings
-from pybugs.readings import ReadingNote
+from pybugs.runs.readings import ReadingNote
 
 B = [1, 2, 4, 8, 16, 32]
 LIST = "list(k = 2, b = c(1, 2, 4, 8, 16, 32))"

@@ -115,7 +115,7 @@ def test_dic_covers_only_the_updates_since_it_was_set(script):
 def test_an_update_made_in_stretches_gives_the_same_results(script, monkeypatch):
     text = LOAD + "set(centre) dicSet() modelUpdate(700, 2) samplesStats(*) dicStats()"
     whole = script(text)[0].partition("Node statistics")[2]
-    monkeypatch.setattr("pybugs.scripts.fit.MOST_KEPT_UNKNOWNS", 1000)
+    monkeypatch.setattr("pybugs.runs.steering.MOST_KEPT_UNKNOWNS", 1000)
     assert script(text)[0].partition("Node statistics")[2] == whole
 
 

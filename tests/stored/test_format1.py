@@ -110,7 +110,8 @@ def test_an_image_has_its_draws_and_dic_and_goes_on(capsys):
 
 
 def test_a_journal_gives_its_fits_and_takes_more(monkeypatch):
-    monkeypatch.setattr(pybugs, "__version__", "9.0")
+    for module in ("version", "batch.dispatch", "batch.work"):
+        monkeypatch.setattr(f"pybugs.{module}.__version__", "9.0")
     with ThreadPoolExecutor(1) as executor:
         options = {"by": "site", "journal": "batch.journal", "executor": executor}
         batch = pybugs.fit_many("mean.bug", "sites.csv", 1000, **options)
