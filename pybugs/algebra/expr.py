@@ -101,6 +101,12 @@ class Expr:
         nodes = self.nodes(self.graph)
         return self.graph.lo[nodes], self.graph.hi[nodes]
 
+    def is_whole(self) -> bool:
+        """Whether every element is sure to be a whole number."""
+        if self.graph is None:
+            return bool((self.offset == np.floor(self.offset)).all())
+        return bool((self.graph.whole[self.nodes(self.graph)] == store.WHOLE).all())
+
     def may_just_miss(self) -> NDArray[np.bool_]:
         """Which elements may often be meant to lie on a limit, and be rounded past it, as 1 - 0.9 * z - 0.1 * w is."""
         if self.graph is None:

@@ -56,6 +56,15 @@ def _adds_counts(g: Store, n: int, args: Ints, weights: Floats) -> bool:
 
 
 @routine
+def _absorbs(g: Store, offset: float, count: int, terms: Ints) -> bool:
+    """Whether a sum is its constant. An infinite density must not outweigh a term that rules the state out."""
+    for k in range(count if offset == math.inf else 0):
+        if g.traits[terms[k]] & store.IRREGULAR:
+            return False
+    return not abs(offset) < math.inf
+
+
+@routine
 def _linear(g: Store, n: int, args: Ints, weights: Floats, exact: bool) -> int:
     """The terms are collected in the free space after the last edge."""
     free = g.counters[store.EDGES]
@@ -97,7 +106,7 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats, exact: bool) -> int:
                 at -= 1
             terms[at], scales[at] = term, scale
             kept += 1
-    if kept == 0 or not abs(offset) < math.inf:
+    if kept == 0 or _absorbs(g, offset, kept, terms):
         return constant(g.handle, offset)
     if offset != 0.0:
         terms[kept], scales[kept] = ONE, offset
@@ -128,7 +137,7 @@ def _sum_as_written(g: Store, n: int, args: Ints, weights: Floats) -> int:
         else:
             terms[count], scales[count] = term, scale
             count += 1
-    if count == 0 or not abs(offset) < math.inf or (count == 1 and terms[0] == ONE):
+    if count == 0 or _absorbs(g, offset, count, terms) or (count == 1 and terms[0] == ONE):
         return constant(g.handle, offset if count else 0.0)
     if count == 1 and scales[0] == 1.0:
         return terms[0]

@@ -14,7 +14,19 @@ from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import Operations, as_nodes, spans
 from pybugs.engine import survey
-from pybugs.engine.subroutines import EDGE, EDGE_CELLS, END, INSIDE, QUOTIENT, SHARE, SOLVE, SUM, TIME, directory_of
+from pybugs.engine.subroutines import (
+    EDGE,
+    EDGE_CELLS,
+    END,
+    INSIDE,
+    ONE_SIDE,
+    QUOTIENT,
+    SHARE,
+    SOLVE,
+    SUM,
+    TIME,
+    directory_of,
+)
 from pybugs.native.jit import Kernel
 
 NUMBER = -1  # in place of a node, for a register that starts with a plain number
@@ -51,6 +63,20 @@ class _Formulas:
     def factors(self, node: int) -> list[int]:
         op, args, _ = self.steps.get(node, (store.LEAF, [], []))
         return args if op == store.MULTIPLY else args * 2 if op == store.SQUARE else [store.ONE, node]
+
+    def is_shifted_state(self, node: int) -> bool:
+        """As Km + C is. A solution cannot cross the pole of C / (Km + C), but with a small Km a step could."""
+        waiting, seen, shifted = [node], {node}, False
+        while waiting:
+            op, args, _ = self.steps.get(waiting.pop(), (store.LEAF, [], []))
+            inner = [arg for arg in args if self.varies[arg]]
+            scaled = len(inner) == 1 and (op == store.MULTIPLY or (op == store.DIVIDE and inner[0] == args[0]))
+            if not (scaled or op in (store.LEAF, store.LINEAR)):
+                return False
+            shifted |= op == store.LINEAR and len(inner) < len(args)
+            waiting += set(inner) - seen
+            seen.update(inner)
+        return shifted and node not in self.timed
 
     def role(self, node: int) -> int:
         """In a survey. A product with a switch or a fixed number bends no more than its other factor."""
@@ -144,6 +170,9 @@ class _Assembler:
         primitive = Operations.primitives[op]
         operands = [self.place(arg) for arg in args[: len(primitive.operands)]]
         target = self._vector([NUMBER] * int(self.graph.lo[args[-1]]))[0] if primitive.fills else self._new()
+        if op == store.DIVIDE and self.formulas.is_shifted_state(args[1]):
+            side = self._reserve(2)
+            return target, [ONE_SIDE, side, operands[1], QUOTIENT, target, operands[0], side]
         if op == store.DIVIDE:
             return target, [QUOTIENT, target, *operands]
         fractional = op == store.POWER and self.graph.whole[args[1]] != store.WHOLE and self.formulas.varies[args[0]]

@@ -4,6 +4,7 @@ A tape's instructions suit whole plates, and would spend most of their time on d
 The registers follow the conventions of a chain's memory, so the code can still call any primitive's kernel.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -32,8 +33,8 @@ from pybugs.native.jit import (
 
 TIME, BLOCK, STATE = range(3)  # the first registers. An integral's or a root's variable counts as time.
 # SUM, target, count, and three factors for each term; QUOTIENT, target, a, b; EDGE, target, a, and whether it
-# is for a power; or else an instruction of a tape.
-END, SUM, QUOTIENT, EDGE = range(4)
+# is for a power; ONE_SIDE, target, a; or else an instruction of a tape.
+END, SUM, QUOTIENT, EDGE, ONE_SIDE = range(5)
 # The registers from an EDGE's target on, which `library/solvers/edges.py` explains.
 INSIDE, SHARE, RAW, SLACK, STRAIGHT, OVERSHOT, LINGERED, HIGHEST, EDGE_CELLS = range(9)
 EPSILON = 2.0**-52
@@ -71,6 +72,11 @@ def execute(code: Longs, r: Floats) -> None:
         elif code[0] == QUOTIENT:
             r[code[1]] = r[code[2]] / r[code[3]]
             code = code + 4
+        elif code[0] == ONE_SIDE:  # a, or NaN if its sign is not that of its first value, in the next register
+            x, side = r[code[2]], r + (code[1] + 1)
+            side[0] = side[0] if side[0] != 0.0 else x
+            r[code[1]] = math.nan if x * side[0] < 0.0 else x
+            code = code + 3
         elif code[0] == EDGE:
             _guard(r + code[1], r[code[2]], code[3] != 0)
             code = code + 4

@@ -18,7 +18,7 @@ from pybugs.graph.dummies import Dummies
 from pybugs.graph.forms import RANDOM_FORMS, SPECIAL_FORMS
 from pybugs.graph.lanes import OUTSIDE_LOOPS, Integers, Lanes, Uneven, grouped, of_rows, rejoined, runs
 from pybugs.graph.outline import walk
-from pybugs.graph.subscripts import reference
+from pybugs.graph.subscripts import ROUNDING, reference
 from pybugs.graph.sums import ragged_sum
 from pybugs.graph.table import NotYet, Table
 from pybugs.graph.wording import check_limit, check_size, written
@@ -28,7 +28,6 @@ from pybugs.read.syntax import Call, Chain, Dialect, Expression, Loop, Name, Num
 if TYPE_CHECKING:
     from pybugs.graph.predictive import Query, Replicate
 
-ROUNDING = 1e-9  # 0.1 * 30 is a fair way to write the subscript 3
 LARGEST_WHOLE = 2.0**53
 LONGEST_LAZY_SUM = 2000
 FEWEST_SHARING = 200  # lanes, below which repeating work is cheaper than finding the repeats

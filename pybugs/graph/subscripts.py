@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pybugs.algebra import Expr, floor, store, where
+from pybugs.algebra import Expr, Graph, Nodes, floor, store, where
+from pybugs.algebra.calculus import linear_parts
 from pybugs.graph import faults
 from pybugs.graph.lanes import Integers, Lanes, Uneven
 from pybugs.graph.table import Index, NotYet, Table
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Subscript = Integers | Expr
 """Counts from 1. It is (lanes,) for a single element and (lanes, length) for several, and an Expr if unknown."""
 
+ROUNDING = 1e-9  # 0.1 * 30 is a fair way to write the subscript 3
 ONLY_CELL: Index = (np.zeros(1, np.intp),)
 
 
@@ -137,6 +139,25 @@ def slices(table: Table, parts: list[Any], free: list[int]) -> tuple[Index, Inte
     return np.unravel_index(distinct[:, None] + offsets, table.shape), which.reshape(corners.shape)
 
 
+def _opened(graph: Graph, index: Expr) -> Nodes:
+    """As one flat sum, in which the review can see whether an unknown's multiple is whole."""
+    nodes = index.relaxed().nodes(graph)
+    if index.is_whole():
+        return nodes
+    parts = linear_parts(graph, nodes, None, offsets=True)
+    with graph.as_written(False):
+        terms = parts.coefficients * Expr.of(graph, parts.atoms)
+        return terms.sum_by(parts.rows, nodes.size).nodes(graph).reshape(nodes.shape)
+
+
+def _mended(index: Expr) -> Expr:
+    """An unknown subscript may miss a whole number by as much as a known one."""
+    if index.graph is None or index.graph.whole[index.nodes(index.graph)].all():
+        return index
+    nearest = floor(index + 0.5)
+    return where(abs(index - nearest) <= ROUNDING, nearest, index)
+
+
 def _look_up(low: Lowering, name: Name, table: Table, parts: list[Any], lanes: Lanes) -> Expr:
     graph, free = low.graph, [axis for axis, part in enumerate(parts) if isinstance(part, Expr)]
     cells, which = slices(table, parts, free)
@@ -144,6 +165,8 @@ def _look_up(low: Lowering, name: Name, table: Table, parts: list[Any], lanes: L
         raise NotYet(faults.size_unknown(name))
     if (blank := ~np.asarray(table.defined(cells).any(1))).any():
         raise faults.undefined(name, table, tuple(axis[which, 0] for axis in cells), blank[which], lanes)
+    low.choices += [(name, axis, table.shape[axis], _opened(graph, parts[axis])) for axis in free]
+    parts = [_mended(part) if axis in free else part for axis, part in enumerate(parts)]
     position: Expr = parts[free[0]]
     if len(free) > 1:
         # With the later subscripts in range, the position is outside the table whenever the first is not.
@@ -153,7 +176,6 @@ def _look_up(low: Lowering, name: Name, table: Table, parts: list[Any], lanes: L
             valid = valid & (part >= 1) & (part <= size) & (floor(part) == part)
             position = (position - 1) * size + part
         position = where(valid, position, math.nan)
-    low.choices += [(name, axis, table.shape[axis], parts[axis].nodes(graph)) for axis in free]
     packs = graph.add_rows(store.PACK, table.read(cells).nodes(graph))
     pairs = np.stack(np.broadcast_arrays(position.nodes(graph), packs[which]), -1)
     return Expr.of(graph, graph.add_rows(store.LOOKUP, pairs))

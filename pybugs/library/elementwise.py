@@ -88,7 +88,7 @@ def _plus(x: Expr, y: Expr) -> Expr:
 
 
 def _nearly_equal(x: Expr, y: Expr) -> Expr:
-    if all(e.graph.whole[e.nodes(e.graph)].all() if e.graph else (e.offset % 1 == 0).all() for e in (x, y)):
+    if x.is_whole() and y.is_whole():
         return x == y
     return (x == y) | (abs(x - y) <= 8 * 2.0**-52)
 

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 import pybugs
 from pybugs.engine.evaluator import Evaluator
+from pybugs.errors import BugsError
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 COUNTS = {"y": [1, 3, 0, 2], "E": [1.3, 2.1, 0.7, 1.9]}
@@ -132,3 +133,18 @@ def test_a_switched_off_root_is_left_out():
     z, m = draws(model, ["z", "m"], 4000, y=0)
     assert not m[z == 1].any()
     assert abs(z.mean() - 2 / 3) < 4.5 * stats.sem(z.reshape(40, -1).mean(1))
+
+
+def test_an_unknown_subscript_is_forgiven_its_rounding_as_a_known_one_is():
+    k, picked = draws(
+        "k ~ dcat(q[]); picked <- q[k * 0.1 * 10]; y ~ dnorm(picked, 1)", ["k", "picked"], q=[1, 2, 3], y=3
+    )
+    assert (k == 3).mean() > 0.5
+    np.testing.assert_array_equal(picked, k)
+    with pytest.raises(BugsError, match="not always a whole number"):
+        draws("k ~ dcat(q[]); y ~ dnorm(q[0.5 * (k - 1) + 1], 1)", ["k"], q=[1, 2, 3], y=3)
+
+
+def test_an_infinite_density_does_not_outweigh_an_impossible_value():
+    (on,) = draws("m ~ dnorm(0, 1); w ~ dgamma(6, 3); on ~ dbern(0.7); y ~ dunif(m - on * w, m + on * w)", ["on"], y=1)
+    assert on.all()

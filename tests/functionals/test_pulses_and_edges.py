@@ -117,3 +117,22 @@ def test_a_state_that_is_driven_past_its_edge_has_no_solution():
     assert np.isfinite(found[0]) and np.isnan(found[1])
     switched = solution("D(C[1], t) <- -step(C[1]) * sqrt(C[1]) - k; k ~ dexp(1)", [1], [5], 1e-6, 1.0)
     np.testing.assert_allclose(switched, 2 * (1 - math.log(2)) - 5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("divisor", ["1.0E-6 + C[1]", "k * (1.0E-6 / k + C[1] / k)"])
+def test_a_saturated_elimination_stops_at_zero(divisor):
+    for k in (0.25, 0.7, 3):
+        found = solution(f"D(C[1], t) <- -k * C[1] / ({divisor}); k ~ dexp(1)", [2], TIMES, 1e-6, k)
+        np.testing.assert_allclose(found[:, 0], np.maximum(2 - k * TIMES, 0), atol=1e-4)
+
+
+def test_a_rate_may_pass_through_zero_over_zero():
+    found = solution("D(C[1], t) <- C[1] / (1 - exp(-C[1]))", [-1], [3], 1e-8)
+    assert integrate.quad(lambda x: -np.expm1(-x) / x, -1, found[0, 0], points=[0])[0] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("k", [0.1, 0.5, 0.9, 1.5])
+def test_a_hazard_may_be_infinite_at_the_start(k):
+    rates = "h <- k * pow(t, k - 1); D(C[1], t) <- -h * C[1]; D(C[2], t) <- h; k ~ dexp(1)"
+    times = np.array([0, 1, 3])
+    np.testing.assert_allclose(solution(rates, [1, 0], times, 1e-6, k).T, [np.exp(-(times**k)), times**k], rtol=1e-5)

@@ -22,6 +22,7 @@ MOST_STEPS, STEPS_PER_TIME = 50_000, 20
 LARGEST_STIFF = 200  # equations; the implicit method's matrices are dense
 MARGIN, FINEST = 0.1, 1e-13  # steps keep well within the tolerance, since their errors add up
 SHORTEST = 1e-200  # reached quickly where the rates are not finite
+JUST_AFTER_ZERO = 1e-180
 SAME_TIME = 1e-12  # a time on the grid that is this near to an origin, relatively, is at it
 SEEN = 0.5  # every step looks at both of its ends
 AT_EDGE = (
@@ -87,6 +88,36 @@ def _advance(s: Subroutine, r: Floats, w: Floats, c: Floats, t: float, stop: flo
 
 
 @routine
+def _leave_pole(s: Subroutine, r: Floats, w: Floats, c: Floats, end: float) -> float:
+    """Where the rates are not finite at the time 0, as a falling Weibull hazard is not, start just after it.
+
+    Returns the time reached, or NaN.
+    """
+    n, t = s.size, JUST_AFTER_ZERO
+    for i in range(n):
+        r[STATE + i] = w[i]
+    rates(s.code, s.results, n, r, 0.0, w + SLOPE * n)
+    if _total_slope(n, w) < math.inf:
+        return 0.0
+    rates(s.code, s.results, n, r, t, w + SLOPE * n)
+    if not t * _total_slope(n, w) < 0.01 * c[RELATIVE]:
+        return math.nan
+    while t < 1e-6 * end:
+        if not _advance(s, r, w, c, t, 1e3 * t):
+            return math.nan
+        t *= 1e3
+    return t
+
+
+@routine
+def _total_slope(n: int, w: Floats) -> float:
+    total = 0.0
+    for i in range(n):
+        total += abs(w[SLOPE * n + i])
+    return total
+
+
+@routine
 def _change_block(s: Subroutine, r: Floats, w: Floats, time: float, block: int) -> None:
     """Add the jumps that begin a block, numbered from 0. They are formulas of the state just before."""
     n = s.size
@@ -126,9 +157,10 @@ def solve_system(s: Subroutine, r: Floats, given: Floats, out: Floats) -> int:
         while True:
             changing = block < blocks and origins[block] <= goal + SAME_TIME * abs(goal)
             end = min(origins[block], goal) if changing else goal
+            t = _leave_pole(s, r, w, c, end) if t == 0.0 < end else t
             stop, resume = next_stretch(s, r, t, end, SEEN)
             c[STEPS_LEFT] -= 1
-            if c[STEPS_LEFT] < 0 or not _advance(s, r, w, c, t, stop):
+            if t != t or c[STEPS_LEFT] < 0 or not _advance(s, r, w, c, t, stop):
                 return 0
             t, c[FRESH] = resume, c[FRESH] if resume == stop else 0.0
             if t < end:
