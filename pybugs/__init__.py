@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from pybugs.batch.fitting import fit_many
     from pybugs.batch.table import Batch
     from pybugs.library.extending import distribution, function
-    from pybugs.model import Model, load, loads
+    from pybugs.model import Model, load, loads, resume
     from pybugs.read.files import DataFile
-    from pybugs.runs.samples import ConvergenceWarning, Samples, resume
+    from pybugs.runs.samples import ConvergenceWarning, Samples
 
 __all__ = [
     "Batch",
@@ -42,9 +42,9 @@ _HOMES = {
     "pybugs.batch.fitting": ("fit_many",),
     "pybugs.batch.table": ("Batch",),
     "pybugs.library.extending": ("distribution", "function"),
-    "pybugs.model": ("Model", "load", "loads"),
+    "pybugs.model": ("Model", "load", "loads", "resume"),
     "pybugs.read.files": ("DataFile",),
-    "pybugs.runs.samples": ("ConvergenceWarning", "Samples", "resume"),
+    "pybugs.runs.samples": ("ConvergenceWarning", "Samples"),
 }
 
 

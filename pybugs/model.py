@@ -14,7 +14,7 @@ from pybugs.runs.built import BuiltModel
 from pybugs.runs.length import plan
 from pybugs.runs.run import Run
 from pybugs.runs.samples import Samples, carry_out
-from pybugs.runs.settings import Settings, seed_or_new, whole
+from pybugs.runs.settings import PRIOR_DRAWS, Settings, seed_or_new, whole
 
 AUTOMATIC_CHAINS = 4
 
@@ -97,18 +97,12 @@ class Model(BuiltModel):
         return carry_out(run, save, any_seed=seed is None)
 
     def prior_predictive(
-        self, draws: int = 4000, *, monitor: str | Sequence[str] | None = None, seed: int | None = None
+        self, draws: int = PRIOR_DRAWS, *, monitor: str | Sequence[str] | None = None, seed: int | None = None
     ) -> Draws:
         """Independent draws from the prior: by default, of the parameters and of the nodes that were observed."""
         from pybugs.runs.derived import prior_predictive
 
         return prior_predictive(self, whole("the number of draws", draws, 1), as_list(monitor), seed_or_new(seed))
-
-    def plot(self, path: FilePath | None = None) -> Any:
-        """A Matplotlib figure of the model's graph, with its plates. It is saved if there is a path."""
-        from pybugs.results.diagram import draw_graph
-
-        return draw_graph(self.dag.program, self.inputs.data.keys(), path)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -148,3 +142,13 @@ def loads(text: str, data: Any = None, inits: Any = None, **options: Any) -> Mod
             f"loads takes the text of a model, not a {type(text).__name__}", advice="For a file, use load."
         )
     return load(Source("<model>", text), data, inits, **options)
+
+
+def resume(
+    path: FilePath, iterations: int | None = None, *, threads: int | None = None, progress: bool | None = None
+) -> Samples:
+    """The run in a checkpoint. With `iterations`, each chain runs that many more, and the file is updated."""
+    from pybugs.runs.checkpoint import Checkpoint
+
+    samples = Samples(Checkpoint.open(path, Model), threads, progress)
+    return samples if iterations is None else samples.extend(iterations, save=path)

@@ -14,10 +14,11 @@ from pybugs.errors import BugsError
 from pybugs.extras import need
 from pybugs.results import statistics
 from pybugs.results.table import Table
+from pybugs.runs.settings import PRIOR_DRAWS
 from pybugs.writing import check_outputs
 
 if TYPE_CHECKING:
-    from pybugs.model import Model
+    from pybugs.runs.built import BuiltModel
     from pybugs.runs.samples import Samples
 
 PLOTS = ("overview", "trace", "density", "autocorrelation", "caterpillar", "pairs", "graph")
@@ -90,7 +91,7 @@ class Outputs:
         paths += [path for path in (self.save, options.report, *(x for _, x in options.plot)) if path is not None]
         check_outputs(paths, self.inputs)
 
-    def check_model(self, model: Model) -> None:
+    def check_model(self, model: BuiltModel) -> None:
         """Refuse now what this model could not give after the run."""
         from pybugs.runs import derived
 
@@ -101,7 +102,7 @@ class Outputs:
         if self.options.predictive is not None:
             derived.replicate_nodes(model)
         if self.options.prior_predictive is not None:
-            model.prior_predictive(1)
+            derived.prior_predictive(model, 1, (), 0)
 
     def _attempt(self, action: Callable[[], object]) -> None:
         try:
@@ -141,7 +142,9 @@ class Outputs:
         if options.predictive is not None:
             self._attempt(lambda: samples.predictive().write_coda(options.predictive))
         if (stem := options.prior_predictive) is not None:
-            self._attempt(lambda: samples.model.prior_predictive(seed=samples.seed).write_coda(stem))
+            from pybugs.runs.derived import prior_predictive
+
+            self._attempt(lambda: prior_predictive(samples.model, PRIOR_DRAWS, (), samples.seed).write_coda(stem))
         credible = {"level": options.hpd[0], "interval": "hpd"} if options.hpd else {}
         for kind, path in options.plot:
             self._attempt(partial(samples.plot, kind, path=path, **({} if kind == "graph" else credible)))

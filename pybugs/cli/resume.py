@@ -4,7 +4,7 @@ import argparse
 
 from pybugs.cli.options import add_threads, count
 from pybugs.cli.outputs import Outputs, add_output_options
-from pybugs.runs.samples import resume
+from pybugs.model import resume
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,17 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pybugs.errors import UsageError, warn
 from pybugs.results.blocks import BLOCK_VALUES, blocks
 from pybugs.results.decimals import FULL_PRECISION, LONGEST_LINE, powers_of_ten, write_lines
+from pybugs.results.named import NamedDraws
 from pybugs.writing import write_whole
-
-if TYPE_CHECKING:
-    from pybugs.results.draws import Draws
 
 
 class Form(NamedTuple):
@@ -38,7 +36,7 @@ def coda_paths(stem: str | os.PathLike[str], chains: int, form: str = "full") ->
     return [f"{os.fspath(stem)}{name}.txt" for name in names]
 
 
-def _chain_text(groups: Sequence[Draws], chain: int, form: Form) -> Iterator[memoryview]:
+def _chain_text(groups: Sequence[NamedDraws], chain: int, form: Form) -> Iterator[memoryview]:
     out = np.empty(BLOCK_VALUES * LONGEST_LINE, np.uint8)
     for draws, block in ((each, block) for each in groups for _, block in blocks(each.values[:, chain : chain + 1])):
         for first in range(0, draws.length, BLOCK_VALUES):
@@ -50,7 +48,7 @@ def _chain_text(groups: Sequence[Draws], chain: int, form: Form) -> Iterator[mem
 
 
 def write_coda(
-    groups: Sequence[Draws], stem: str | os.PathLike[str], form: str = "full", digits: int | None = None
+    groups: Sequence[NamedDraws], stem: str | os.PathLike[str], form: str = "full", digits: int | None = None
 ) -> list[str]:
     """Write the index and a file for each chain, all or none, and return their paths, the index first.
 

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pybugs.extras import need
 from pybugs.results.blocks import Array
+from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, element_names
 from pybugs.version import __version__
-
-if TYPE_CHECKING:
-    from pybugs.results.draws import Draws
 
 DATA_GROUPS = ("observed_data", "constant_data")
 POINTWISE_GROUPS = ("log_likelihood", "observed_data", "posterior_predictive", "prior_predictive")
 
 
-def to_pandas(draws: Draws, nodes: Nodes) -> Any:
+def to_pandas(draws: NamedDraws, nodes: Nodes) -> Any:
     pandas = need("pandas", "tables")
     rows = list(draws.rows(nodes))
     index = pandas.MultiIndex.from_product([range(1, draws.chains + 1), draws.iterations], names=["chain", "iteration"])
@@ -28,14 +26,14 @@ def to_pandas(draws: Draws, nodes: Nodes) -> Any:
 
 
 def to_arviz(
-    draws: Draws,
+    draws: NamedDraws,
     log_likelihood: Mapping[str, Array] | None = None,
     observed: Mapping[str, Array] | None = None,
     *,
     dims: Mapping[str, Sequence[str]] | None = None,
     coords: Mapping[str, Any] | None = None,
     counts: Collection[str] = (),
-    **other_groups: Mapping[str, Array] | Draws | None,
+    **other_groups: Mapping[str, Array] | NamedDraws | None,
 ) -> Any:
     """An InferenceData under ArviZ 0.x, and a DataTree under 1.x.
 

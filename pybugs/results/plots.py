@@ -11,7 +11,7 @@ from pybugs.errors import UsageError, warn
 from pybugs.results import panels
 from pybugs.results.blocks import blocks
 from pybugs.results.canvas import ACCENT, INK, FilePath, finish, new_figure
-from pybugs.results.draws import Draws
+from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, UnknownName
 from pybugs.results.statistics import order_statistics, set_ends
 
@@ -22,7 +22,7 @@ MOST_LABELS = 50
 MOST_POINTS = 2000
 
 
-def representatives(draws: Draws, most: int) -> list[int]:
+def representatives(draws: NamedDraws, most: int) -> list[int]:
     """Up to `most` rows: one of each variable, smallest variables first, then a second of each, and so on."""
     variables = sorted((draws.rows(variable) for variable in draws), key=len)
     turns = zip_longest(*(rows[:most] for rows in variables))
@@ -48,7 +48,12 @@ def _grid(rows: int, columns: int, size: tuple[float, float], gaps: tuple[float,
 
 
 def _panel_figure(
-    cells: Sequence[tuple[str, str, Draws, str]], columns: int, level: float, interval: str, lags: int, detached: bool
+    cells: Sequence[tuple[str, str, NamedDraws, str]],
+    columns: int,
+    level: float,
+    interval: str,
+    lags: int,
+    detached: bool,
 ) -> Any:
     grid = _grid(math.ceil(len(cells) / columns), columns, (2.9 if columns > 1 else 5.5, 1.4), (0.7, 0.85), detached)
     legend: dict[str, Any] = {}
@@ -71,7 +76,9 @@ def _panel_figure(
     return figure
 
 
-def _caterpillar(draws: Draws, rows: Sequence[int], level: float, interval: str, sort: bool, detached: bool) -> Any:
+def _caterpillar(
+    draws: NamedDraws, rows: Sequence[int], level: float, interval: str, sort: bool, detached: bool
+) -> Any:
     figures = np.empty((5, len(rows)))
     percents, levels = set_ends(level, interval)
     for at, block in blocks(draws.values, rows):
@@ -97,7 +104,7 @@ def _caterpillar(draws: Draws, rows: Sequence[int], level: float, interval: str,
     return axes.figure
 
 
-def _pairs(draws: Draws, rows: Sequence[int], detached: bool) -> Any:
+def _pairs(draws: NamedDraws, rows: Sequence[int], detached: bool) -> Any:
     side = max(5.5 / len(rows), 1.3)
     grid = _grid(len(rows), len(rows), (side, side), (0.2, 0.2), detached)
     step = max(draws.chains * draws.length // MOST_POINTS, 1)
@@ -122,7 +129,7 @@ def _pairs(draws: Draws, rows: Sequence[int], detached: bool) -> Any:
     return grid[0, 0].figure
 
 
-def _chosen_rows(draws: Draws, kind: str, nodes: Nodes) -> Sequence[int]:
+def _chosen_rows(draws: NamedDraws, kind: str, nodes: Nodes) -> Sequence[int]:
     unasked, most = CAPACITY[kind]
     rows = representatives(draws, unasked) if nodes is None else draws.rows(nodes)
     if not rows or not draws.length:
@@ -138,7 +145,7 @@ def _chosen_rows(draws: Draws, kind: str, nodes: Nodes) -> Sequence[int]:
 
 
 def plot(
-    draws: Draws | Mapping[str, Draws],
+    draws: NamedDraws | Mapping[str, NamedDraws],
     kind: str = "trace",
     nodes: Nodes = None,
     *,
@@ -161,7 +168,7 @@ def plot(
         raise UsageError(f"an autocorrelation plot needs at least 1 lag, not {lags}")
     set_ends(level, interval)
     detached = detached or path is not None
-    runs = {"": draws} if isinstance(draws, Draws) else dict(draws)
+    runs = {"": draws} if isinstance(draws, NamedDraws) else dict(draws)
     if len(runs) != 1 and not (runs and kind in PANELS):
         raise UsageError(f"a {kind} plot cannot show {len(runs)} runs")
     first = next(iter(runs.values()))

@@ -8,7 +8,6 @@ from html import escape
 from importlib import metadata
 from typing import Any
 
-import pybugs
 from pybugs.errors import UsageError
 from pybugs.extras import need
 from pybugs.read.syntax import Program
@@ -19,6 +18,7 @@ from pybugs.results.draws import Draws
 from pybugs.results.plots import CAPACITY, plot, representatives
 from pybugs.results.problems import Problem, diagnose
 from pybugs.results.summary import Summary
+from pybugs.version import __version__
 from pybugs.writing import write_whole
 
 MOST_PICTURED, MOST_TROUBLED, MOST_CATERPILLARS, MOST_PAIRED = 16, 8, 8, 5
@@ -86,7 +86,7 @@ def _graph(program: Program, data_names: Collection[str]) -> str:
 
 
 def _run_facts(draws: Draws, seed: object, facts: Mapping[str, object]) -> str:
-    versions = [f"pybugs {pybugs.__version__}", f"Python {platform.python_version()}"]
+    versions = [f"pybugs {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{package} {metadata.version(package)}" for package in ("numpy", "numba", "llvmlite", "matplotlib")]
     rows = {
         "Seed": "not recorded" if seed is None else seed,

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pybugs.results.blocks import blocks
+from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, variable_of
 from pybugs.results.statistics import moments, order_statistics, percentages
 from pybugs.results.table import Table
-
-if TYPE_CHECKING:
-    from pybugs.results.draws import Draws
 
 
 class Summary(Table):
@@ -30,7 +27,7 @@ class Summary(Table):
 
 
 def summarise(
-    draws: Draws, quantiles: Sequence[float], hpd: float | Sequence[float] | None, diagnostics: bool, nodes: Nodes
+    draws: NamedDraws, quantiles: Sequence[float], hpd: float | Sequence[float] | None, diagnostics: bool, nodes: Nodes
 ) -> Summary:
     percents, levels = percentages(quantiles, "quantiles"), percentages(hpd, "the level of an HPD set", level=True)
     headings = ["mean", "sd", "MC error", *("median" if p == 50 else f"val{p:.12g}pc" for p in percents)]

@@ -14,6 +14,7 @@ from pybugs.graph import build
 from pybugs.graph.dag import Dag
 from pybugs.moves import Sampler
 from pybugs.posterior import Posterior, Starter, derive
+from pybugs.read.files import FilePath
 from pybugs.read.model import read_as
 from pybugs.read.syntax import Inputs, Program, Values
 from pybugs.runs.definitions import Definitions
@@ -76,3 +77,9 @@ class BuiltModel:
     def explained(self, error: ModelError, inits: Sequence[Values]) -> ModelError:
         """An error in starting a run, with a word on any other dialect in which the model would start."""
         return with_other_reading(error, replace(self.inputs, inits=tuple(inits)), self._build)
+
+    def plot(self, path: FilePath | None = None) -> Any:
+        """A Matplotlib figure of the model's graph, with its plates. It is saved if there is a path."""
+        from pybugs.results.diagram import draw_graph
+
+        return draw_graph(self.dag.program, self.inputs.data.keys(), path)

@@ -11,14 +11,14 @@ import json
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.errors import ReadError, Source, collecting_warnings
+from pybugs.errors import ReadError, Source, UsageError, collecting_warnings
 from pybugs.limits import MAX_NODES
 from pybugs.read.document import Document
 from pybugs.read.files import FilePath
@@ -155,10 +155,7 @@ class Checkpoint:
                 self._read_run()
 
     @classmethod
-    def open(cls, path: FilePath, model_class: type[BuiltModel] | None = None) -> Self:
-        from pybugs.model import Model
-
-        model_class = model_class or Model
+    def open(cls, path: FilePath, model_class: type[BuiltModel] = BuiltModel) -> Self:
         name = os.path.expanduser(path)
         with reading(name), open(name, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             assert archive.zip
@@ -166,6 +163,18 @@ class Checkpoint:
             allocate(size // 8, 1, 1, "It can only be opened whole.")
             arrays = {member: np.asarray(archive[member]) for member in archive.files}
         return cls(name, arrays, model_class)
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """A checkpoint for a copy or pickle, which takes the user's own definitions along if they can travel."""
+        stored = cls("this copy", contents(run), type(run.model))
+        with suppress(UsageError):  # the draws do not need them
+            if run.model.definitions.packed:
+                stored.definitions = run.model.definitions
+        return stored
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Checkpoint, (self.name, self.arrays, self.model_class), {"definitions": self.definitions}
 
     def _read_draws(self) -> None:
         header, self.values = self.header, self.arrays["draws"]

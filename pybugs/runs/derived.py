@@ -15,13 +15,13 @@ from pybugs.graph.dag import UNDEFINED
 from pybugs.posterior import derive_prior
 from pybugs.results import criteria
 from pybugs.results.draws import Draws
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Floats
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import choose_monitors, gather
 from pybugs.runs.run import BLOCK_VALUES, PREDICTIONS, PRIOR, Run
 
 if TYPE_CHECKING:
-    from pybugs.model import Model
     from pybugs.posterior.likelihood import Pointwise
 
 # WAIC and LOO use evenly spaced draws, so many that the log likelihoods stay within this many values.
@@ -29,7 +29,7 @@ MOST_LOG_LIKELIHOODS, FEWEST_CRITERION_DRAWS = 20_000_000, 1000
 _THIN_MORE = "Thin the run (--thin), or run fewer iterations."
 
 
-def observations(model: Model, purpose: str) -> dict[str, Pointwise]:
+def observations(model: BuiltModel, purpose: str) -> dict[str, Pointwise]:
     if pointwise := model.posterior.pointwise():
         return pointwise
     raise UsageError(f"{purpose} needs observed nodes, and this model has none")
@@ -66,7 +66,7 @@ def dic(run: Run) -> criteria.Criterion:
     return dic_from(run.model, dic_sums(run) / np.float64(run.settings.chains * run.draws))
 
 
-def dic_from(model: Model, averages: Floats) -> criteria.Criterion:
+def dic_from(model: BuiltModel, averages: Floats) -> criteria.Criterion:
     pointwise = observations(model, "DIC")
     parents, deviance_at = model.posterior.plug_in()
     ends = np.cumsum([parents.size, *(observed.nodes.size for observed in pointwise.values())])
@@ -97,7 +97,7 @@ def log_likelihood(run: Run, purpose: str, every_draw: bool) -> dict[str, Floats
     }
 
 
-def observed_data(model: Model) -> dict[str, Floats]:
+def observed_data(model: BuiltModel) -> dict[str, Floats]:
     graph, found = model.dag.graph, {}
     for name in model.posterior.pointwise():
         variable = model.dag.variables[name]
@@ -106,7 +106,7 @@ def observed_data(model: Model) -> dict[str, Floats]:
     return found
 
 
-def replicate_nodes(model: Model) -> Mapping[str, Nodes]:
+def replicate_nodes(model: BuiltModel) -> Mapping[str, Nodes]:
     if replicates := model.posterior.replicates():
         return replicates
     raise UsageError("predictive draws need observed nodes whose distribution can be drawn from; this model has none")
@@ -118,7 +118,7 @@ def posterior_predictive(run: Run) -> Draws:
     return Draws(chosen.names, _stored(run, chosen.nodes), chosen.shapes, run.before + run.thin, run.thin)
 
 
-def prior_predictive(model: Model, draws: int, monitor: Sequence[str], seed: int) -> Draws:
+def prior_predictive(model: BuiltModel, draws: int, monitor: Sequence[str], seed: int) -> Draws:
     prior = derive_prior(model.dag, model.inputs.data)
     usual = [*choose_monitors(model.posterior, ()).shapes, *model.posterior.pointwise()]
     chosen = choose_monitors(prior, monitor or usual)

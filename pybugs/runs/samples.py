@@ -18,13 +18,13 @@ from pybugs.results.names import Nodes
 from pybugs.results.problems import MOST_NAMED, Problem
 from pybugs.results.summary import Summary
 from pybugs.runs import length
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Floats
 from pybugs.runs.run import Run
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.verdict import find_problems
 
 if TYPE_CHECKING:
-    from pybugs.model import Model
     from pybugs.results.criteria import Criterion, Predictive
     from pybugs.runs.checkpoint import Checkpoint
     from pybugs.runs.revival import Revived
@@ -81,10 +81,12 @@ class Samples(Draws):
         super().__init__(held.names, held.values, held.shapes, held.start, held.thin)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from pybugs.copying import samples_recipe
+        """The pickle holds a checkpoint, so later releases open it as they do a saved run."""
+        from pybugs.runs.checkpoint import Checkpoint
 
+        stored = Checkpoint.of(self._source) if isinstance(self._source, Run) else self._source
         flags = {"interrupted": self.interrupted, "unsaved": self.unsaved}
-        return samples_recipe(self._source, self._threads, self._progress, flags)
+        return Samples, (stored, self._threads, self._progress), flags
 
     @property
     def _record(self) -> Run:
@@ -106,7 +108,7 @@ class Samples(Draws):
         return run
 
     @property
-    def model(self) -> Model:
+    def model(self) -> BuiltModel:
         return self._record.model
 
     @property
@@ -314,13 +316,3 @@ def carry_out(run: Run, save: FilePath | None, any_seed: bool, any_data_seed: bo
             samples.warn_of_problems()
             return samples
     return Samples(run).complete(save)
-
-
-def resume(
-    path: FilePath, iterations: int | None = None, *, threads: int | None = None, progress: bool | None = None
-) -> Samples:
-    """The run in a checkpoint. With `iterations`, each chain runs that many more, and the file is updated."""
-    from pybugs.runs.checkpoint import Checkpoint
-
-    samples = Samples(Checkpoint.open(path), threads, progress)
-    return samples if iterations is None else samples.extend(iterations, save=path)

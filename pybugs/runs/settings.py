@@ -10,6 +10,7 @@ from typing import Any
 from pybugs.errors import UsageError
 
 DEFAULT_BURNIN = 1000
+PRIOR_DRAWS = 4000
 MOST_CHAINS = 1000
 MOST_ITERATIONS = 10**15
 

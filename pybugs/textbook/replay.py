@@ -11,6 +11,7 @@ from pybugs.model import Model, load
 from pybugs.read import read_values
 from pybugs.resources import folder
 from pybugs.results.table import Table, format_number
+from pybugs.runs.built import BuiltModel
 from pybugs.runs.samples import Samples
 
 
@@ -18,11 +19,11 @@ def model_file(name: str) -> Path:
     return folder("models") / "textbook" / f"{name}.bug"
 
 
-def datum(model: Model, name: str) -> np.ndarray:
+def datum(model: BuiltModel, name: str) -> np.ndarray:
     return model.inputs.data[name].values
 
 
-def with_data(model: Model, **changes: Any) -> Model:
+def with_data(model: BuiltModel, **changes: Any) -> Model:
     return Model(replace(model.inputs, data=model.inputs.data | read_values(changes)))
 
 
