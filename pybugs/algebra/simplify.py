@@ -164,6 +164,14 @@ def _may_hide(g: Store, product: int) -> bool:
 
 
 @routine
+def _may_be_huge(g: Store, node: int) -> bool:
+    huge = g.wild[node] != 0 or g.traits[node] & store.INFINITE != 0
+    for edge in range(g.start[node], g.start[node + 1]):
+        huge |= abs(g.weight[edge]) > store.TAME
+    return huge
+
+
+@routine
 def _log(g: Store, x: int, nesting: int) -> int:
     h, deeper = g.handle, nesting + 1
     scale, inner, offset = _affine(g, x)
@@ -185,7 +193,7 @@ def _log(g: Store, x: int, nesting: int) -> int:
         return result if result == NO_RULE else combination(h, 1.0, result, log(factor), ONE)
     if op == EXP:
         return a
-    if op == ILOGIT and (g.wild[a] or g.traits[a] & store.INFINITE):
+    if op == ILOGIT and _may_be_huge(g, a):
         negated = combination(h, -1.0, a, 0.0, ONE)
         return combination(h, -1.0, operation(h, store.SOFTPLUS, negated, -1, -1, 0), 0.0, ONE)
     if op == ILOGIT:  # this form shares its softplus with log(1 - p), and sums the data's part once

@@ -110,6 +110,8 @@ def test_a_formula_that_can_be_zero_is_not_taken_for_positive(zero):
         ("y ~ dnorm(0, 1); one <- 1; one ~ dbern(z * 1.0E-20 + (1 - z) * 0.5)", 2e-20),
         ("y ~ dpois(min(2 + (1 - z) * 1.0E20, 5))", np.exp(3)),
         ("y ~ dpois(2 * z + (1 - z) * 1.0E20 * equals(z, 1))", np.exp(-2)),
+        ("x ~ dnorm(0, 1); y ~ dbern(ilogit(x + 1.0E20 * (z - 1)))", 0.5),
+        ("x ~ dnorm(0, 1); y ~ dbern(1 - ilogit(x + 1.0E20 * z))", 2),
     ],
 )
 def test_a_switch_keeps_the_smaller_of_two_very_different_values(statements, odds):
