@@ -68,8 +68,12 @@ class UsageError(BugsError):
 class BugsWarning(UserWarning):
     """Something that is probably a slip, but leaves the result well defined."""
 
+    cause: str | None = None
+    place: Place | None = None
+
 
 _collected: ContextVar[list[BugsWarning]] = ContextVar("collected")
+_first_places: ContextVar[dict[str, Place]] = ContextVar("first_places")
 
 
 @contextmanager
@@ -82,12 +86,35 @@ def collecting_warnings() -> Iterator[list[BugsWarning]]:
         _collected.reset(token)
 
 
+@contextmanager
+def without_repeated_warnings() -> Iterator[None]:
+    """A warning about one file is not given again for it, nor for another, such as the next chain's inits."""
+    token = _first_places.set({})
+    try:
+        yield
+    finally:
+        _first_places.reset(token)
+
+
+def _is_repeated(warning: BugsWarning) -> bool:
+    first_places = _first_places.get(None)
+    if first_places is None or not warning.cause or not warning.place:
+        return False
+    first = first_places.get(warning.cause)
+    if first is None:
+        first_places[warning.cause] = warning.place
+        return False
+    return first == warning.place or first.source.name != warning.place.source.name
+
+
 def announce(warning: BugsWarning, stacklevel: int) -> None:
-    if (collected := _collected.get(None)) is None:
-        warnings.warn(warning, stacklevel=stacklevel + 1)
-    else:
+    if (collected := _collected.get(None)) is not None:
         collected.append(warning)
+    elif not _is_repeated(warning):
+        warnings.warn(warning, stacklevel=stacklevel + 1)
 
 
 def warn(cause: str, place: Place | None = None, advice: str | None = None) -> None:
-    announce(BugsWarning(_compose(cause, place, advice)), stacklevel=3)
+    warning = BugsWarning(_compose(cause, place, advice))
+    warning.cause, warning.place = cause, place
+    announce(warning, stacklevel=3)

@@ -6,6 +6,7 @@ Whether a fit goes this way depends on its own data alone, so its result is the 
 
 from __future__ import annotations
 
+import re
 import threading
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from pybugs.graph.outline import relations
 from pybugs.model import Model
 from pybugs.posterior import Posterior, derive
 from pybugs.read.syntax import Inputs, Stochastic, Values
+from pybugs.read.text import make_plain
 from pybugs.runs.readings import ReadingNote
 from pybugs.starts.holding import HoldingStarter, with_responses_hidden
 
@@ -56,7 +58,7 @@ def _responses(job: Job, inputs: Inputs, own: Values) -> Values:
         names -= {*relation.parents, *relation.layout}
         if not isinstance(relation.statement, Stochastic):
             names.discard(relation.name)
-    names -= {text.split("[")[0].strip() for text in job.sampling.get("monitor", ())}
+    names -= {name for text in job.sampling.get("monitor", ()) for name in re.findall(r"[\w.]+", make_plain(str(text)))}
     names -= set(job.sampling.get("sampler", ()))
     # An array of zeros may be the zeros trick, which has rules of its own.
     return {name: x for name, x in own.items() if name in names and np.isfinite(x.values).all() and x.values.any()}

@@ -1,7 +1,8 @@
 """An executor on this machine's cores. Run as a program, this file is one of its workers.
 
 The standard pool would not do: it runs the user's script again in each worker, one death breaks all its workers, and
-they outlive a parent that is killed.
+they outlive a parent that is killed. loky mends only the first. It also adds 0.2 s to a batch (0.66 s for 20 small
+fits), cannot start where `sys.executable` is not Python, and runs a `signal.py` that lies in the working folder.
 """
 
 import contextlib

@@ -46,7 +46,7 @@ _add("modelExternalize", "", "output", "externalize")
 _add("modelInternalize", "", "file", "internalize")
 _add("modelSaveLog", "save", "output", "save_log")
 _add("modelGetWD", "", "", "show_folder")
-# These three are done with when the script is planned.
+# These three are done with when the script's steps are worked out.
 _add("modelSetWD", "", "folder", "set_folder")
 _add("", "script", "file", "include")
 _add("modelQuit", "quit", "| option", "quit")

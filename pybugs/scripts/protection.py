@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from pybugs.results.coda import coda_paths
 from pybugs.runs.settings import MOST_CHAINS
 from pybugs.scripts.folders import with_ending
-from pybugs.scripts.planning import IMAGE_ENDING, Step, at
+from pybugs.scripts.steps import IMAGE_ENDING, Step, at
 from pybugs.writing import CannotWrite, check_outputs, identity, real_path
 
 STANDARD_INPUT_NAME = "<script>"

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterable
 from itertools import takewhile
 
-from pybugs.errors import BugsError, Source, warn
-from pybugs.scripts.planning import Step, at, plan
+from pybugs.errors import BugsError, Source, warn, without_repeated_warnings
 from pybugs.scripts.protection import Protection
 from pybugs.scripts.session import Session, Skipped
+from pybugs.scripts.steps import Step, at, steps_of
 
 # These change nothing that later steps rely on, so one that fails need not cost the others.
 REPORTS = frozenset(
@@ -87,11 +87,12 @@ class Runner:
         """`home` is the script's folder. With `anywhere`, it may replace files outside that and the working one."""
         self.show(self.session.log[0])
         try:
-            steps = plan(source, home)
+            steps = steps_of(source, home)
             protection = Protection(steps, home, anywhere)
             protection.check()
             self._logs = [step.arguments["output"] for step in steps if step.command.action == "save_log"]
-            self._take_all(steps, protection)
+            with without_repeated_warnings():
+                self._take_all(steps, protection)
         except BugsError as error:
             self._fail(error)
 

@@ -20,8 +20,8 @@ from pybugs.scripts import reports
 from pybugs.scripts.commands import NO_WINDOWS
 from pybugs.scripts.fit import Fit
 from pybugs.scripts.folders import with_ending
-from pybugs.scripts.planning import IMAGE_ENDING, PICTURES
 from pybugs.scripts.record import Chosen, Window
+from pybugs.scripts.steps import IMAGE_ENDING, PICTURES
 from pybugs.version import __version__
 from pybugs.writing import write_whole
 
@@ -245,7 +245,7 @@ class Session:
     def skip(self, reason: str, **ignored: Any) -> None:
         raise Skipped(reason)
 
-    def _planned(self, **ignored: Any) -> None:
-        """Planning has done all that these need."""
+    def _already_done(self, **ignored: Any) -> None:
+        """Working out the script's steps has done all that these need."""
 
-    set_folder = include = quit = _planned
+    set_folder = include = quit = _already_done

@@ -253,3 +253,10 @@ def test_an_image_is_also_a_checkpoint(script):
     script(LOAD + "modelUpdate(100) modelExternalize('image')")
     with warnings.catch_warnings(action="ignore"):
         assert pybugs.resume("image.bug", 50)["centre"].shape == (2, 50)
+
+
+def test_a_warning_on_each_chains_inits_is_given_once(script, folder):
+    for chain in (1, 2):
+        (folder / f"inits{chain}.txt").write_text(f"list(centre={chain}, spare=1, other=2)")
+    messages = script(LOAD + "modelInits('inits1.txt', 1) modelInits('inits2.txt', 2) modelUpdate(10)")[1]
+    assert messages.count("a value for spare") == messages.count("a value for other") == 1

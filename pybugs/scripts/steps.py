@@ -98,7 +98,7 @@ def _steps(source: Source, folders: Folders, within: tuple[str, ...]) -> Iterato
             yield from _steps(inner, folders, (*within, os.path.realpath(path)))
 
 
-def plan(source: Source, home: str) -> list[Step]:
+def steps_of(source: Source, home: str) -> list[Step]:
     """The steps up to any that quits. `home` is the script's folder."""
     steps: list[Step] = []
     for step in _steps(source, Folders(home), (os.path.realpath(source.name),)):
