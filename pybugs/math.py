@@ -18,13 +18,14 @@ from pybugs.algebra import (
     stack,
     where,
 )
-from pybugs.library.distribution import COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, VECTOR, WEIGHTS, clip
+from pybugs.library.distribution import COUNT, MATRIX, NON_NEGATIVE, POSITIVE, PROBABILITY, REAL, VECTOR, WEIGHTS, clip
 from pybugs.library.elementwise import arccos, arcsin, arcsinh, arctan, cos, probit, sin, sinh, tan, tanh
 from pybugs.library.matrices import cholesky, inverse, logdet, matmul
 from pybugs.library.special import digamma, expm1, lgamma, log1p, log_beta, log_choose, log_phi, logit, phi
 
 __all__ = [
     "COUNT",
+    "MATRIX",
     "NON_NEGATIVE",
     "POSITIVE",
     "PROBABILITY",

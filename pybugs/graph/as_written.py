@@ -14,6 +14,8 @@ from pybugs.algebra import Expr
 from pybugs.graph.dummies import SOLVERS
 from pybugs.graph.lanes import Lanes
 from pybugs.graph.outline import Relation, names_in, walk
+from pybugs.library import DISTRIBUTIONS
+from pybugs.library.observable import Confining
 from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Logical, Name, Stochastic
 
 if TYPE_CHECKING:
@@ -27,7 +29,10 @@ CONTINUOUS = {
     *("expit", "iprobit", "log1p", "lgamma", "lfactorial", "cube", "pmin", "pmax", "var", "diag", "chol", "solve"),
     *("from_cholesky", "backsolve", "forwardsolve", "asRow", "asCol", "stick_breaking", BLANK, POSITIVE),
 }
-COMPARING = ("dinterval", "dround")  # distributions
+
+
+def _compares(call: Call) -> bool:
+    return any(isinstance(entry, Confining) for entry in DISTRIBUTIONS.get(call.function, ()))
 
 
 def _decisive(statement: Logical | Stochastic, formulas: set[str]) -> Iterator[Expression | None]:
@@ -37,7 +42,7 @@ def _decisive(statement: Logical | Stochastic, formulas: set[str]) -> Iterator[E
         roots = [statement.value]
     else:
         call, bounds = statement.distribution, statement.bounds
-        roots = [call] if call.function in COMPARING else list(call.arguments)
+        roots = [call] if _compares(call) else list(call.arguments)
         roots += [bounds.lower, bounds.upper] if bounds else []
     for node in walk(roots):
         if isinstance(node, Name):
@@ -90,4 +95,4 @@ def argument(low: Lowering, statement: Stochastic, node: Expression, lanes: Lane
         return low.value(node, lanes)
     with low.graph.as_written():
         value = settled(low.value(node, lanes))
-    return value if statement.distribution.function in COMPARING else value.relaxed()
+    return value if _compares(statement.distribution) else value.relaxed()

@@ -23,10 +23,11 @@ def mended_argument(graph: Graph, distribution: Distribution, domain: Domain, va
         with np.errstate(invalid="ignore"):
             is_whole = (value.offset % 1 == 0).all()
         return value if is_whole else Expr.of(graph, mended_counts(graph, value.nodes(graph)))
-    if domain not in (PROBABILITY, WEIGHTS):
+    is_chance = domain.holds is PROBABILITY.holds
+    if not (is_chance or (domain.ndim and domain.holds is WEIGHTS.holds)):
         return value
     known = value.known()
-    inside = np.clip(known, 0, 1 if domain is PROBABILITY else np.inf)
+    inside = np.clip(known, 0, 1 if is_chance else np.inf)
     with np.errstate(invalid="ignore"):
         near = (known != inside) & (np.abs(known - inside) <= ROUNDING)
     if not near.any():

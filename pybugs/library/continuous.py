@@ -8,7 +8,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, exp, ilogit, log, log1mexp, maximum, minimum, softplus, sqrt, square, where
 from pybugs.library.add_ons import add_on
-from pybugs.library.distribution import POSITIVE, REAL, Distribution, Mixture, clip
+from pybugs.library.distribution import POSITIVE, REAL, Distribution, Mixture, Typical, Values, clip, known_or
 from pybugs.library.draws import Random
 from pybugs.library.incomplete import beta_quantile, beta_tail, gamma_quantile, gamma_tail
 from pybugs.library.registry import register
@@ -25,6 +25,7 @@ from pybugs.library.special import (
 )
 
 SMALLEST = 1e-300  # draws that underflow are kept here, inside the open support
+SHAPE_AT_ZERO = {0: 0}
 
 
 class Positive(Distribution):
@@ -37,9 +38,19 @@ class Flat(Distribution):
     """Constant on the whole line. It is improper, so data must inform the node."""
 
     name, parameters, proper = "dflat", {}, False
+    stays_linear = True
 
     def log_density(self, x: Expr) -> Expr:
         return 0 * x
+
+
+class Located(Distribution):
+    """Its first parameters are a centre and a power of a scale."""
+
+    located, scale_power = True, -2.0
+
+    def deviation(self, mu: Expr, tau: Expr, *_: Expr) -> Values:
+        return known_or(tau, 0) ** (1 / self.scale_power)
 
 
 @add_on
@@ -57,6 +68,7 @@ class LogLikelihood(Distribution):
     """exp(lambda), whatever x is: it adds lambda to the log likelihood."""
 
     name, parameters, proper = "dloglik", {"lambda": REAL}, False
+    ignores_value = True
 
     def log_density(self, x: Expr, value: Expr) -> Expr:
         return value + 0 * x
@@ -67,6 +79,7 @@ class Uniform(Distribution):
     """1 / (b - a), for a < x < b."""
 
     name, parameters = "dunif", {"a": REAL, "b": REAL}
+    limited_by_parameters = True
 
     def conditions(self, a: Expr, b: Expr) -> list[tuple[str, Expr]]:
         return [("a must be less than b", a < b)]
@@ -91,10 +104,11 @@ class Uniform(Distribution):
 
 
 @register
-class Normal(Distribution):
+class Normal(Located):
     """sqrt(tau / (2 pi)) exp(-tau (x - mu)^2 / 2); tau is the precision, 1 / variance."""
 
     name, parameters = "dnorm", {"mu": REAL, "tau": POSITIVE}
+    stays_linear = vague_at_zero = True
 
     def log_density(self, x: Expr, mu: Expr, tau: Expr) -> Expr:
         return 0.5 * log(tau) - 0.5 * (tau * square(x - mu)) - LOG_ROOT_2PI
@@ -117,10 +131,11 @@ class Normal(Distribution):
 
 
 @register
-class LogNormal(Positive):
+class LogNormal(Located, Positive):
     """log(x) is dnorm(mu, tau)."""
 
-    name, parameters = "dlnorm", Normal.parameters
+    name, parameters, of_logs = "dlnorm", Normal.parameters, True
+    vanishes_at_zero = True
 
     def log_density(self, x: Expr, mu: Expr, tau: Expr) -> Expr:
         return Normal().log_density(log(x), mu, tau) - log(x)
@@ -139,10 +154,10 @@ class LogNormal(Positive):
 
 
 @register
-class Logistic(Distribution):
+class Logistic(Located):
     """tau exp(tau (x - mu)) / (1 + exp(tau (x - mu)))^2; tau is 1 / scale."""
 
-    name, parameters = "dlogis", Normal.parameters
+    name, parameters, scale_power = "dlogis", Normal.parameters, -1.0
 
     def log_density(self, x: Expr, mu: Expr, tau: Expr) -> Expr:
         z = tau * (x - mu)
@@ -158,7 +173,7 @@ class Logistic(Distribution):
         return mu + (below - above) / tau
 
 
-class Symmetric(Distribution):
+class Symmetric(Located):
     """Symmetric about its first parameter, and given by the log probability of a greater distance from it."""
 
     def log_beyond(self, distance: Expr, *parameters: Expr) -> Expr:
@@ -183,7 +198,7 @@ class Symmetric(Distribution):
 class DoubleExponential(Symmetric):
     """(tau / 2) exp(-tau abs(x - mu)); tau is 1 / scale."""
 
-    name, parameters = "ddexp", Normal.parameters
+    name, parameters, scale_power = "ddexp", Normal.parameters, -1.0
 
     def log_density(self, x: Expr, mu: Expr, tau: Expr) -> Expr:
         return log(tau) - tau * abs(x - mu) - LOG_2
@@ -235,12 +250,16 @@ class Exponential(Positive):
     def quantile(self, below: Expr, above: Expr, rate: Expr) -> Expr:
         return -above / rate
 
+    def typical(self, rate: Expr) -> Typical:
+        return Gamma().typical(Expr([1.0]), rate)
+
 
 @register
 class Weibull(Positive):
     """v lambda x^(v - 1) exp(-lambda x^v)."""
 
     name, aliases, parameters = "dweib", ("dweibull",), {"v": POSITIVE, "lambda": POSITIVE}
+    shapes_at_edges = SHAPE_AT_ZERO
 
     def log_density(self, x: Expr, v: Expr, rate: Expr) -> Expr:
         return log(v) + log(rate) + (v - 1) * log(x) + self.log_survival(x, v, rate)
@@ -257,6 +276,7 @@ class Gamma(Positive):
     """mu^r x^(r - 1) exp(-mu x) / Gamma(r); mu is a rate."""
 
     name, parameters = "dgamma", {"r": POSITIVE, "mu": POSITIVE}
+    shapes_at_edges, vague_at_zero = SHAPE_AT_ZERO, True
 
     def log_density(self, x: Expr, r: Expr, mu: Expr) -> Expr:
         return r * log(mu) + (r - 1) * log(x) - mu * x - lgamma(r)
@@ -276,12 +296,18 @@ class Gamma(Positive):
     def draw_between(self, rng: Random, lower: Expr, upper: Expr, r: Expr, mu: Expr) -> Expr:
         return clip(rng.gamma_between(r, lower * mu, upper * mu) / mu, maximum(lower, SMALLEST), upper)
 
+    def typical(self, r: Expr, mu: Expr) -> Typical:
+        """With a shape up to 1 the density is highest near 0, and a huge mean only says that little is known."""
+        vague = (r <= 1) & (mu < r) | (r < 0.5) if r.is_constant and mu.is_constant else 0
+        return Typical(where(vague, 1.0, r / mu), 1 / np.sqrt(known_or(r, 1)))
+
 
 @add_on
 class InverseGamma(Positive):
     """1 / x is dgamma(shape, scale)."""
 
     name, parameters = "dinvgamma", {"shape": POSITIVE, "scale": POSITIVE}
+    vanishes_at_zero = True
 
     def log_density(self, x: Expr, shape: Expr, scale: Expr) -> Expr:
         return shape * log(scale) - (shape + 1) * log(x) - scale * (1 / x) - lgamma(shape)
@@ -298,8 +324,10 @@ class InverseGamma(Positive):
     def draw(self, rng: Random, shape: Expr, scale: Expr) -> Expr:
         return 1 / Gamma().draw(rng, shape, scale)
 
-    def typical(self, shape: Expr, scale: Expr) -> Expr:
-        return where((shape <= 1) & (scale < shape) | (shape < 0.5), 1.0, scale / shape)
+    def typical(self, shape: Expr, scale: Expr) -> Typical:
+        precision = Gamma().typical(shape, scale)
+        assert precision.centre is not None
+        return Typical(1 / precision.centre, precision.sd)
 
 
 class SpecialCase(Distribution):
@@ -331,7 +359,7 @@ class SpecialCase(Distribution):
     def draw(self, rng: Random, *parameters: Expr) -> Expr:
         return self.general.draw(rng, *self.widened(*parameters))
 
-    def typical(self, *parameters: Expr) -> Expr | None:
+    def typical(self, *parameters: Expr) -> Typical | None:
         return self.general.typical(*self.widened(*parameters))
 
 
@@ -340,6 +368,7 @@ class ChiSquare(SpecialCase):
     """dgamma(k / 2, 1 / 2)."""
 
     name, aliases, parameters, general = "dchisqr", ("dchisq",), {"k": POSITIVE}, Gamma()
+    shapes_at_edges = SHAPE_AT_ZERO
 
     def widened(self, k: Expr) -> tuple[Expr, ...]:
         return 0.5 * k, Expr(0.5)
@@ -373,6 +402,7 @@ class Beta(Distribution):
     """x^(a - 1) (1 - x)^(b - 1) / B(a, b), for 0 < x < 1."""
 
     name, parameters = "dbeta", {"a": POSITIVE, "b": POSITIVE}
+    shapes_at_edges, stays_logit, vague_at_zero = {0: 0, 1: 1}, True, True
 
     def support(self, a: Expr, b: Expr) -> tuple[float, float]:
         return 0.0, 1.0
@@ -391,6 +421,10 @@ class Beta(Distribution):
 
     def draw(self, rng: Random, a: Expr, b: Expr) -> Expr:
         return ilogit(clip(rng.log_gamma(a) - rng.log_gamma(b), math.log(SMALLEST), 36))
+
+    def typical(self, *parameters: Expr) -> Typical:
+        a, b = (known_or(x, 1) for x in parameters)
+        return Typical(Expr(a / (a + b)), np.sqrt(1 / a + 1 / b))
 
 
 @register

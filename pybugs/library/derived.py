@@ -13,7 +13,11 @@ def _log_density(distribution: Distribution, x: Expr, *parameters: Expr) -> Expr
     if distribution.ndim:
         distribution.check_sizes(x.shape[1:], *parameters)
     lo, hi = distribution.support(*parameters)
-    inside = (x >= lo) & (x <= hi) & (floor(x) == x if distribution.discrete else 1)
+    inside = (
+        (x > lo if distribution.vanishes_at_zero else x >= lo)
+        & (x <= hi)
+        & (floor(x) == x if distribution.discrete else 1)
+    )
     return where(all_of(inside), distribution.log_density(x, *parameters), -math.inf)
 
 

@@ -7,7 +7,16 @@ import math
 import numpy as np
 
 from pybugs.algebra import Expr, floor, log, lookup, require, where
-from pybugs.library.distribution import NON_NEGATIVE, PROBABILITY, REAL, WEIGHTS, Distribution, Domain
+from pybugs.library.distribution import (
+    NON_NEGATIVE,
+    PROBABILITY,
+    REAL,
+    WEIGHTS,
+    Distribution,
+    Domain,
+    Typical,
+    known_or,
+)
 from pybugs.library.draws import Random
 from pybugs.library.incomplete import BINOMIAL, NEGATIVE_BINOMIAL, POISSON, beta_tail, count_quantile, gamma_tail
 from pybugs.library.registry import register
@@ -30,11 +39,16 @@ def _unless_observed(x: Expr, condition: Expr) -> Expr:
     return 0 * x if x.is_constant else require(condition | ~np.isnan(x.known()))
 
 
+def _swap_advice(name: str, p: Expr, n: Expr) -> str | None:
+    looks_swapped = p.interval()[0].min() > 1 and not n.interval()[0].min() > 1
+    return f"BUGS puts the probability first: write {name}(p, n), which is not R's order." if looks_swapped else None
+
+
 @register
 class Bernoulli(Count):
     """p^x (1 - p)^(1 - x), for x = 0 or 1."""
 
-    name, parameters = "dbern", {"p": PROBABILITY}
+    name, parameters, needs_chance = "dbern", {"p": PROBABILITY}, True
 
     def support(self, p: Expr) -> tuple[float, float]:
         return 0.0, 1.0
@@ -53,13 +67,16 @@ class Bernoulli(Count):
     def draw(self, rng: Random, p: Expr) -> Expr:
         return rng.uniform() < p
 
+    def range_advice(self, x: float, highest: float) -> str | None:
+        return "Code the two outcomes as 0 and 1." if x == 2 else None
+
 
 @register
 class Binomial(Count):
     """choose(n, x) p^x (1 - p)^(n - x), for x = 0, ..., n. Where x is observed, x and n may be fractions."""
 
     name, aliases, parameters = "dbin", ("dbinom",), {"p": PROBABILITY, "n": NON_NEGATIVE}
-    fractional_data = True
+    fractional_data = needs_chance = True
 
     def support(self, p: Expr, n: Expr) -> tuple[float, Expr]:
         return 0.0, n
@@ -79,13 +96,23 @@ class Binomial(Count):
     def draw(self, rng: Random, p: Expr, n: Expr) -> Expr:
         return rng.binomial(n, p)
 
+    def typical(self, p: Expr, n: Expr) -> Typical:
+        return Typical(p * n, 0.5 * np.sqrt(known_or(n, 1)))
+
+    def range_advice(self, x: float, highest: float) -> str | None:
+        advice = "There cannot be more events than trials. Check both numbers, and that the columns are not swapped."
+        return advice if x > highest else None
+
+    def argument_advice(self, p: Expr, n: Expr) -> str | None:
+        return _swap_advice(self.name, p, n)
+
 
 @register
 class Poisson(Count):
     """exp(-lambda) lambda^x / x!. An observed x may be a fraction, and an observed 0 allows a negative lambda."""
 
     name, parameters = "dpois", {"lambda": REAL}
-    fractional_data = True
+    fractional_data, needs_chance, unless_zeros_trick = True, True, {"lambda": NON_NEGATIVE}
 
     def log_density(self, x: Expr, mean: Expr) -> Expr:
         return x * log(mean) - mean - lgamma(x + 1) + _unless_observed(x, mean >= 0)
@@ -103,6 +130,9 @@ class Poisson(Count):
 
     def draw(self, rng: Random, mean: Expr) -> Expr:
         return rng.poisson(mean)
+
+    def typical(self, mean: Expr) -> Typical:
+        return Typical(mean, np.sqrt(np.abs(known_or(mean, 1))))
 
 
 @register
@@ -127,6 +157,9 @@ class NegativeBinomial(Count):
 
     def draw(self, rng: Random, p: Expr, r: Expr) -> Expr:
         return rng.poisson(rng.gamma(r) * ((1 - p) / p))
+
+    def argument_advice(self, p: Expr, n: Expr) -> str | None:
+        return _swap_advice(self.name, p, n)
 
 
 @register
@@ -179,6 +212,9 @@ class Categorical(Count):
 
     def draw(self, rng: Random, p: Expr) -> Expr:
         return rng.categorical(p)
+
+    def typical(self, p: Expr) -> Typical:
+        return Typical(None, p.shape[-1])
 
     def draw_between(self, rng: Random, lower: Expr, upper: Expr, p: Expr) -> Expr:
         values = np.arange(1, p.shape[-1] + 1)

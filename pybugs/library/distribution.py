@@ -6,9 +6,9 @@ the argument's own axes. Results have the axis of lanes too.
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,13 @@ class Coordinates:
         return self.value if self.inverse is None else self.inverse
 
 
+class Typical(NamedTuple):
+    """Where to start a scalar. `sd` is on the log or logit scale if the support is limited, except for a count."""
+
+    centre: Expr | None
+    sd: Values | float
+
+
 @dataclass(frozen=True)
 class Mixture:
     """A distribution as the mean of a conjugate one over independent dgamma(shape, shape) weights, `count` a lane.
@@ -85,6 +92,11 @@ class Mixture:
 def everywhere(condition: Expr) -> bool:
     """Whether a condition is known to hold for every element."""
     return condition.is_constant and bool(condition.offset.all())
+
+
+def known_or(x: Expr, otherwise: float) -> Values:
+    values = x.known()
+    return np.where(np.isnan(values), otherwise, values)
 
 
 def all_of(condition: Expr) -> Expr:
@@ -115,6 +127,17 @@ class Distribution:
     fixed: ClassVar[tuple[str, ...]] = ()  # parameters that must be data; a plate's lanes share those that are vectors
     continues: ClassVar[str] = ""  # a parameter that names a node, whose own arguments `continuing` adds to these
     too_large_to_draw: ClassVar[bool] = False
+    located: ClassVar[bool] = False  # the first parameter is the centre, and `deviation` gives the spread about it
+    of_logs: ClassVar[bool] = False  # that centre and spread are those of log(x)
+    limited_by_parameters: ClassVar[bool] = False  # they are its two ends, and it is flat between them
+    ignores_value: ClassVar[bool] = False  # the density is only a term of the likelihood
+    needs_chance: ClassVar[bool] = False  # a value above 0 rules out a first parameter of 0
+    stays_linear: ClassVar[bool] = False  # between bounds it keeps its own scale, on which it is conjugate
+    stays_logit: ClassVar[bool] = False  # likewise for the logit scale
+    vanishes_at_zero: ClassVar[bool] = False  # the density is 0 there, where its formula is undefined
+    vague_at_zero: ClassVar[bool] = False  # people write a parameter of 0 when they mean a vague prior
+    shapes_at_edges: ClassVar[Mapping[int, int]] = {}  # for each edge, the parameter that is the power of x there
+    unless_zeros_trick: ClassVar[Mapping[str, Domain]] = {}  # stricter domains, from which only that trick is free
 
     def varied(self, **traits: Any) -> "Distribution":
         other = copy.copy(self)
@@ -152,6 +175,14 @@ class Distribution:
 
     def impossible_advice(self, x: Values, *parameters: Values) -> str | None:
         """What to do about one lane's data that have probability zero. NaN stands for all that is unknown."""
+        return None
+
+    def range_advice(self, x: float, highest: float) -> str | None:
+        """What to do about a datum outside the support."""
+        return None
+
+    def argument_advice(self, *parameters: Expr) -> str | None:
+        """What to do about one lane's arguments, of which one is outside its domain."""
         return None
 
     def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
@@ -272,10 +303,22 @@ class Distribution:
         """For a value with structure. None means that each element is a coordinate within its own support."""
         return None
 
+    def structure(self, *parameters: Expr) -> Mask | None:
+        """A row for each lane, if only lanes with equal rows can be given their `coordinates` together."""
+        return None
+
+    def shared_total(self, *parameters: Expr) -> tuple[Expr, Expr] | None:
+        """For counts that must add to a total: their weights, and that total."""
+        return None
+
     def as_mixture(self, *parameters: Expr) -> Mixture | None:
         """How to sample an unknown that has no bounds, if helpers make it conjugate."""
         return None
 
-    def typical(self, *parameters: Expr) -> Expr | None:
-        """A moderate value to start a continuous scalar from, where a draw from a vague prior would not be one."""
+    def typical(self, *parameters: Expr) -> Typical | None:
+        """A moderate value of a scalar, where a draw from a vague prior would not be one."""
         return None
+
+    def deviation(self, *parameters: Expr) -> Values:
+        """For each lane of one that is `located`: roughly its least standard deviation. Unknown is inf or NaN."""
+        raise NotImplementedError

@@ -1,16 +1,19 @@
 """Decorators that add a user's own function or distribution to the language."""
 
 import inspect
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pybugs.algebra import Expr, as_expr
 from pybugs.errors import UsageError
 from pybugs.library.add_ons import ADD_ONS
 from pybugs.library.distribution import REAL, Distribution, Domain
-from pybugs.library.function import Function
+from pybugs.library.function import Function, describe_shape
 from pybugs.library.registry import DISTRIBUTIONS, FUNCTIONS, add, register
 
 Body = TypeVar("Body", bound=Callable[..., Any])
@@ -64,6 +67,21 @@ def function(body: Any = None, /, *, name: str | None = None, axes: Sequence[int
     return decorate if body is None else decorate(body)
 
 
+class _OwnArray(Distribution):
+    def check_shapes(self, shape: tuple[int, ...], *shapes: tuple[int, ...]) -> None:
+        """Only the user's formula knows which shapes fit, so it is tried on some lanes of ones."""
+        lengths = {*shape, *(length for own in shapes for length in own)}
+        lanes = next(count for count in itertools.count(2) if count not in lengths)  # so no axis passes for them
+        given = ", ".join(f"{role} is {describe_shape(own)}" for role, own in zip(self.parameters, shapes, strict=True))
+        try:
+            result = self.log_density(*(Expr(np.broadcast_to(1.0, (lanes, *own))) for own in (shape, *shapes)))
+        except (ValueError, IndexError) as error:
+            raise ValueError(f"{self.name} fails for {describe_shape(shape)}, where {given}: {error}") from error
+        if result.shape != (lanes,):
+            advice = "Add up its terms with .sum(), and write a single number beside a vector as in tau[:, None]."
+            raise ValueError(f"{self.name} must give one log density for the whole of its value\n{advice}")
+
+
 def distribution(
     log_density: Any = None,
     /,
@@ -71,12 +89,14 @@ def distribution(
     name: str | None = None,
     support: tuple[float, float] | Callable[..., tuple[Any, Any]] = (-math.inf, math.inf),
     discrete: bool = False,
+    axes: int = 0,
+    log_margin: Callable[..., Any] | None = None,
     log_cdf: Callable[..., Any] | None = None,
     log_survival: Callable[..., Any] | None = None,
     draw: Callable[..., Any] | None = None,
     **domains: Domain,
 ) -> Any:
-    """Let models use a scalar distribution, given as its log density. Other keywords give parameters' domains."""
+    """Let models use a distribution, given as its log density. Other keywords give parameters' domains."""
 
     def decorate(body: Body) -> Body:
         called, parameters = name or body.__name__, _parameter_names(body)[1:]
@@ -86,12 +106,17 @@ def distribution(
                     f"{key}= must name a parameter of {called} ({', '.join(parameters)}) and give its domain",
                     advice="The domains are in pybugs.math: POSITIVE, PROBABILITY and others.",
                 )
+        if axes not in (0, 1, 2):
+            raise UsageError(f"axes must be 0, 1 or 2: the number of dimensions of a value of {called}")
+        if (log_cdf or log_survival) if axes else log_margin:
+            raise UsageError("log_cdf and log_survival are for single numbers, and log_margin is for axes=1 or 2")
         _claim(DISTRIBUTIONS, called)
         given = {"log_density": body, "log_cdf": log_cdf, "log_survival": log_survival, "draw": draw}
+        given["log_margin"] = log_margin
         members: dict[str, Any] = {key: staticmethod(_traced(called, part)) for key, part in given.items() if part}
         members["support"] = staticmethod(support if callable(support) else lambda *parameters: support)
         members |= {"name": called, "discrete": discrete, "parameters": dict.fromkeys(parameters, REAL) | domains}
-        register(type(called, (Distribution,), members))
+        register(type(called, (_OwnArray if axes else Distribution,), members | {"ndim": axes}))
         _OWN.extend(DISTRIBUTIONS[called])
         return body
 

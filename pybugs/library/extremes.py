@@ -5,7 +5,7 @@
 import math
 
 from pybugs.algebra import Expr, exp, log, where
-from pybugs.library.distribution import POSITIVE, REAL, Distribution
+from pybugs.library.distribution import POSITIVE, REAL, Distribution, Typical
 from pybugs.library.registry import register
 from pybugs.library.special import expm1, log1p
 
@@ -27,6 +27,9 @@ class Pareto(Distribution):
 
     def quantile(self, below: Expr, above: Expr, alpha: Expr, c: Expr) -> Expr:
         return c * exp(-above / alpha)
+
+    def typical(self, alpha: Expr, c: Expr) -> Typical:
+        return Typical(None, math.inf)
 
 
 def _unbent(x: Expr, mu: Expr, sigma: Expr, eta: Expr) -> Expr:

@@ -3,6 +3,7 @@
 # mypy: disable-error-code="override"
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ from pybugs.algebra import (
     stack,
     where,
 )
-from pybugs.library.continuous import SMALLEST
+from pybugs.library.continuous import SHAPE_AT_ZERO, SMALLEST
 from pybugs.library.distribution import (
     COUNT,
     MATRIX,
@@ -76,8 +77,23 @@ class Multivariate(Distribution):
                 )
 
 
+def by_pattern(margin: Callable[..., Expr], x: Expr, seen: Mask, *parameters: Expr) -> Expr:
+    """Call `margin(kept, x, *parameters)` on each set of lanes that have the same elements seen."""
+    patterns, keys = np.unique(seen, axis=0, return_inverse=True)
+    keys, margins = keys.reshape(-1), []
+    for key, pattern_seen in enumerate(patterns):
+        own = (p if p.shape[0] == 1 else p[keys == key] for p in (x, *parameters))
+        margins.append(margin(np.flatnonzero(pattern_seen), *own))
+    return concatenate(margins)[np.argsort(np.argsort(keys, kind="stable"))]
+
+
 class Elliptical(Multivariate):
     """Any of its elements have a distribution of the same kind."""
+
+    located = True
+
+    def deviation(self, mu: Expr, precision: Expr, *_: Expr) -> Values:
+        return np.asarray(np.abs(diagonal(precision).known()).max(1) ** -0.5)
 
     def restricted(self, kept: NDArray[np.intp], *parameters: Expr) -> tuple[Expr, ...]:
         """The parameters of those elements. Unless a subclass differs, they begin with a mean and a precision."""
@@ -85,13 +101,10 @@ class Elliptical(Multivariate):
         return mu[:, kept], inverse(inverse(precision)[:, kept[:, None], kept]), *rest
 
     def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
-        patterns, keys = np.unique(seen, axis=0, return_inverse=True)
-        keys, margins = keys.reshape(-1), []
-        for key, pattern_seen in enumerate(patterns):
-            lanes, kept = np.flatnonzero(keys == key), np.flatnonzero(pattern_seen)
-            own = self.restricted(kept, *(p if p.shape[0] == 1 else p[lanes] for p in parameters))
-            margins.append(self.log_density(x[lanes[:, None], kept], *own))
-        return concatenate(margins)[np.argsort(np.argsort(keys, kind="stable"))]
+        def margin(kept: NDArray[np.intp], x: Expr, *own: Expr) -> Expr:
+            return self.log_density(x[:, kept], *self.restricted(kept, *own))
+
+        return by_pattern(margin, x, seen, *parameters)
 
 
 def matrix_conditions(name: str, matrix: Expr) -> list[tuple[str, Expr]]:
@@ -138,6 +151,9 @@ class NormalByCovariance(Elliptical):
     def log_density(self, x: Expr, mu: Expr, covariance: Expr) -> Expr:
         terms = -0.5 * quadratic_terms(inverse(mirrored(covariance)), x - mu)
         return -0.5 * logdet(mirrored(covariance)) + terms.sum() - x.shape[1] * LOG_ROOT_2PI
+
+    def deviation(self, mu: Expr, covariance: Expr) -> Values:
+        return np.asarray(np.sqrt(np.abs(diagonal(covariance).known()).min(1)))
 
     def restricted(self, kept: NDArray[np.intp], mu: Expr, covariance: Expr) -> tuple[Expr, ...]:
         return mu[:, kept], covariance[:, kept[:, None], kept]
@@ -230,6 +246,7 @@ class Dirichlet(Multivariate):
     """Proportional to prod(x^(alpha - 1)), for shares x that add to 1. A weight of 0 fixes its share at 0."""
 
     name, aliases, parameters = "ddirch", ("ddirich",), {"alpha": WEIGHTS}
+    shapes_at_edges = SHAPE_AT_ZERO
 
     def conditions(self, alpha: Expr) -> list[tuple[str, Expr]]:
         return [("alpha must not be all zeros", alpha.sum() > 0)]
@@ -251,8 +268,10 @@ class Dirichlet(Multivariate):
         logs = where(used, rng.log_gamma(alpha), -math.inf)
         return where(used, exp(maximum(logs - logsumexp(logs)[:, None], math.log(SMALLEST))), 0.0)
 
+    def structure(self, alpha: Expr) -> Mask:
+        return np.asarray(alpha.known() == 0)
+
     def coordinates(self, graph: Graph, shape: tuple[int, ...], *parameters: Expr) -> Coordinates:
-        """All lanes have their zero weights in the same places."""
         lanes, used = shape[0], np.flatnonzero(parameters[0].known()[0] != 0)
         leaves = graph.leaves(lanes * (used.size - 1)).reshape(lanes, used.size - 1)
         u = concatenate([Expr.of(graph, leaves), np.zeros((lanes, 1))])
@@ -285,6 +304,9 @@ class Multinomial(Multivariate):
         count = x.sum()
         adds_up = abs(count - n) < 1e-8 if count.is_constant else count == n
         return (x * log(p) - lgamma(x + 1)).sum() - n * log(total(p)) + lgamma(n + 1) + require(adds_up)
+
+    def shared_total(self, p: Expr, n: Expr) -> tuple[Expr, Expr]:
+        return p, n
 
     def log_margin(self, x: Expr, seen: Mask, p: Expr, n: Expr) -> Expr:
         """The missing categories are pooled into one."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, concatenate, floor, require, where
 from pybugs.library.add_ons import add_on
-from pybugs.library.distribution import REAL, VECTOR, Distribution, Domain, Values
+from pybugs.library.distribution import REAL, VECTOR, Distribution, Domain, Mask, Values
 from pybugs.library.elementwise import define
 from pybugs.library.registry import register
 from pybugs.library.vectors import pick
@@ -31,17 +31,33 @@ def _round(t: Expr, digits: Expr) -> Expr:
     return where(nearest - scaled == 0.5, 2 * floor(0.5 * nearest), nearest) / 10**digits
 
 
+class Confining(Distribution):
+    """Observing it confines its first argument to an interval, which its second argument helps to place."""
+
+    deterministic = True
+
+    def confines(self, x: Values, detail: Expr, continuous: Mask) -> Mask:
+        """The lanes for which `limits` says all that x does. `continuous` tells which first arguments are."""
+        raise NotImplementedError
+
+    def limits(self, x: Expr, detail: Expr) -> tuple[Expr, Expr]:
+        raise NotImplementedError
+
+
 @register
-class Interval(Distribution):
+class Interval(Confining):
     """x is the number of cutpoints below t. Observing it confines t to one interval, which censors it."""
 
-    name, parameters, discrete, deterministic = "dinterval", {"t": REAL, "cuts": VECTOR}, True, True
+    name, parameters, discrete = "dinterval", {"t": REAL, "cuts": VECTOR}, True
 
     def conditions(self, t: Expr, cuts: Expr) -> list[tuple[str, Expr]]:
         return [("the cutpoints must be in increasing order", (cuts[:, 1:] < cuts[:, :-1]).sum() <= 0)]
 
     def support(self, t: Expr, cuts: Expr) -> tuple[float, float]:
         return 0.0, float(cuts.shape[1])
+
+    def confines(self, x: Values, cuts: Expr, continuous: Mask) -> Mask:
+        return np.asarray((x == np.floor(x)) & (x >= 0) & (x <= cuts.shape[1]))
 
     def limits(self, x: Expr, cuts: Expr) -> tuple[Expr, Expr]:
         """x says that lower < t <= upper."""
@@ -100,10 +116,14 @@ class Constraint(Distribution):
 
 
 @register
-class Rounded(Distribution):
+class Rounded(Confining):
     """x is t rounded to a number of decimal places. Observing it confines t to the values that round to x."""
 
-    name, parameters, deterministic = "dround", {"t": REAL, "digits": WHOLE}, True
+    name, parameters = "dround", {"t": REAL, "digits": WHOLE}
+
+    def confines(self, x: Values, digits: Expr, continuous: Mask) -> Mask:
+        """Which way a count rounds at a tie is left to the density."""
+        return continuous
 
     def limits(self, x: Expr, digits: Expr) -> tuple[Expr, Expr]:
         return x - 0.5 / 10**digits, x + 0.5 / 10**digits

@@ -7,7 +7,7 @@ import math
 from pybugs.algebra import Expr, exp, log, log1mexp, softplus, square, where
 from pybugs.library.add_ons import add_on
 from pybugs.library.continuous import Positive, SpecialCase
-from pybugs.library.distribution import POSITIVE, REAL, Distribution
+from pybugs.library.distribution import POSITIVE, REAL, Distribution, Typical
 from pybugs.library.elementwise import arctan, tan
 from pybugs.library.extremes import GeneralisedPareto
 from pybugs.library.special import log1p
@@ -32,8 +32,8 @@ class ParetoIV(Distribution):
     def quantile(self, below: Expr, above: Expr, alpha: Expr, sigma: Expr, mu: Expr, gamma: Expr) -> Expr:
         return mu + sigma * exp(gamma * (log1mexp(above / alpha) - above / alpha))
 
-    def typical(self, alpha: Expr, sigma: Expr, mu: Expr, gamma: Expr) -> Expr:
-        return mu + sigma * (1 + alpha) ** -gamma
+    def typical(self, alpha: Expr, sigma: Expr, mu: Expr, gamma: Expr) -> Typical:
+        return Typical(mu + sigma * (1 + alpha) ** -gamma, 0.5)
 
 
 @add_on
@@ -105,5 +105,5 @@ class HalfCauchy(Positive):
         ratio = tan(0.5 * math.pi * exp(where(below < above, below, above)))
         return sigma * where(below < above, ratio, 1 / ratio)
 
-    def typical(self, sigma: Expr) -> Expr:
-        return sigma / (1 + 0.5 * sigma)
+    def typical(self, sigma: Expr) -> Typical:
+        return Typical(sigma / (1 + 0.5 * sigma), 0.5)

@@ -5,7 +5,7 @@
 from pybugs.algebra import Expr, exp, log, maximum, minimum, sqrt, where
 from pybugs.library.add_ons import add_on
 from pybugs.library.continuous import SpecialCase
-from pybugs.library.distribution import REAL, Distribution, clip
+from pybugs.library.distribution import REAL, Distribution, Typical, clip
 
 
 def _slope(distance: Expr, width: Expr) -> Expr:
@@ -46,8 +46,8 @@ class Trapezium(Distribution):
         later = where(right < d - c, d - sqrt(right * (d - c)), 0.5 * (a + b + left))
         return where(left < b - a, a + sqrt(left * (b - a)), later)
 
-    def typical(self, a: Expr, b: Expr, c: Expr, d: Expr) -> Expr:
-        return 0.25 * (a + b + c + d)
+    def typical(self, a: Expr, b: Expr, c: Expr, d: Expr) -> Typical:
+        return Typical(0.25 * (a + b + c + d), 0.5)
 
 
 @add_on

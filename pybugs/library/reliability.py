@@ -82,6 +82,7 @@ class BirnbaumSaunders(Positive):
     """Birnbaum-Saunders: F = phi((sqrt(x / beta) - sqrt(beta / x)) / alpha)."""
 
     name, parameters = "dbs", _positive("alpha beta")
+    vanishes_at_zero = True
 
     def _score(self, x: Expr, alpha: Expr, beta: Expr) -> Expr:
         return (x - beta) / (alpha * sqrt(beta) * sqrt(x))
@@ -178,6 +179,7 @@ class FlexibleWeibull(ByHazard):
     """Flexible Weibull: S = exp(-exp(alpha x - beta / x))."""
 
     name, parameters = "dflex.weib", _positive("alpha beta")
+    vanishes_at_zero = True
 
     def log_hazard(self, x: Expr, alpha: Expr, beta: Expr) -> Expr:
         return log(alpha + beta / square(x)) + alpha * x - beta / x
@@ -246,6 +248,7 @@ class InverseGaussian(Positive):
     """Inverse Gaussian: the density is sqrt(lambda / (2 pi x^3)) exp(-lambda (x - mu)^2 / (2 mu^2 x))."""
 
     name, parameters = "dinv.gauss", _positive("mu lambda")
+    vanishes_at_zero = True
 
     def log_density(self, x: Expr, mu: Expr, shape: Expr) -> Expr:
         return 0.5 * log(shape) - 1.5 * log(x) - 0.5 * shape * (square(x / mu - 1) / x) - LOG_ROOT_2PI
@@ -273,6 +276,7 @@ class InverseWeibull(Positive):
     """Inverse Weibull: F = exp(-(lambda / x)^beta)."""
 
     name, parameters = "dinv.weib", _positive("beta lambda")
+    vanishes_at_zero = True
 
     def log_density(self, x: Expr, beta: Expr, scale: Expr) -> Expr:
         return log(beta) + beta * log(scale) - (beta + 1) * log(x) + self.log_cdf(x, beta, scale)

@@ -1,6 +1,6 @@
 """Faults that the data alone reveal, each reported once with its element, its value and the rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain, repeat
 from typing import NoReturn
 
@@ -13,10 +13,7 @@ from pybugs.library.distribution import Domain
 from pybugs.posterior.parts import Array, Mask, Part, by_lane, constant_limits, pick
 
 MOST_SHOWN = 6
-SWAPPED = "BUGS puts the probability first: write {}(p, n), which is not R's order."
 EDGE_ADVICE = "A value on the very edge of the range, such as 0, must be moved inside it, or treated as censored."
-# For each edge of the support, the argument that is the power of the distance from it.
-SHAPES_AT_EDGES = {"dbeta": {0: 0, 1: 1}} | {name: {0: 0} for name in ("dgamma", "dweib", "dchisqr", "ddirch")}
 
 
 def shown(values: Array) -> str:
@@ -47,16 +44,8 @@ def _element(part: Part, faulty: Mask) -> tuple[tuple[int, ...], str]:
     return at, part.plate.variable.element(int(part.positions[at]))
 
 
-def _swap_advice(part: Part, lane: int) -> str | None:
-    if part.distribution.name not in ("dbin", "dnegbin"):
-        return None
-    first, second = (pick(x, [lane]) for x in part.parameters)
-    looks_swapped = first.interval()[0].min() > 1 and not second.interval()[0].min() > 1
-    return SWAPPED.format(part.distribution.name) if looks_swapped else None
-
-
 def _flat_advice(part: Part, value: Array) -> str | None:
-    improper = part.distribution.name in ("dnorm", "dgamma", "dbeta") and np.all(value == 0)
+    improper = part.distribution.vague_at_zero and np.all(value == 0)
     if not improper or part.value.is_constant or not all(x.is_constant for x in part.parameters):
         return None
     return "For a vague prior write a small number, such as 0.001, and for a flat one dflat()."
@@ -74,13 +63,13 @@ def _refuse_parameter(part: Part, number: int, name: str, rule: str, faulty: Mas
         f"{part.name(at[0])} ~ {call.function}: the argument {name} must be {rule}, but {fact}"
         + and_others(int(by_lane(faulty).any(1).sum())),
         call.arguments[number].place if number < len(call.arguments) else call.place,
-        _swap_advice(part, at[0])
+        part.distribution.argument_advice(*(pick(x, [at[0]]) for x in part.parameters))
         or _flat_advice(part, value)
         or "Check the data and the formulas that this argument comes from.",
     )
 
 
-def parameter_conditions(part: Part, stricter: dict[str, Domain] | None = None) -> list[Expr]:
+def parameter_conditions(part: Part, stricter: Mapping[str, Domain] | None = None) -> list[Expr]:
     """Raises for constant arguments that are invalid, and returns the conditions that depend on unknowns."""
     conditions = []
     for number, ((name, domain), parameter) in enumerate(named_parameters(part)):
@@ -110,13 +99,10 @@ def range_shown(lo: float, hi: float) -> str:
 
 
 def _data_advice(part: Part, value: float, lo: float, hi: float) -> str:
-    name = part.distribution.name
-    if name == "dbin" and value > hi:
-        return "There cannot be more events than trials. Check both numbers, and that the columns are not swapped."
+    if advice := part.distribution.range_advice(value, hi):
+        return advice
     if part.distribution.discrete and value == 0 and lo == 1 and np.isfinite(hi):
         return "Categories are numbered from 1: add 1 to data that are coded from 0."
-    if name == "dbern" and value == 2:
-        return "Code the two outcomes as 0 and 1."
     return "Correct the value, write NA if it stands for a missing one, or choose another distribution."
 
 
@@ -138,11 +124,7 @@ def check_data(part: Part, floors: list[Expr], ceilings: list[Expr]) -> None:
                 if side
                 else _data_advice(part, values[at], lo, hi),
             )
-    needs_whole = (
-        part.distribution.discrete
-        and not part.distribution.fractional_data
-        and part.distribution.name not in ("dsum", "dround")
-    )
+    needs_whole = part.distribution.discrete and not part.distribution.fractional_data
     if needs_whole and (faulty := values > np.floor(values)).any():
         at, name = _element(part, faulty)
         raise ModelError(
@@ -180,7 +162,7 @@ def refuse_impossible(part: Part, log_densities: Array) -> None:
 
 def refuse_edge_data(part: Part) -> None:
     """At such a value the density is finite only for a shape of exactly 1, where a chain would stay for ever."""
-    for edge, number in SHAPES_AT_EDGES.get(part.distribution.name, {}).items():
+    for edge, number in part.distribution.shapes_at_edges.items():
         at_edge = part.value.known() == edge
         if at_edge.any() and (faulty := at_edge & np.isnan(part.parameters[number].known())).any():
             at, name = _element(part, faulty)

@@ -10,10 +10,9 @@ from pybugs.algebra import Expr, Graph, Nodes, exp, ilogit, log, softplus, store
 from pybugs.errors import ModelError
 from pybugs.library.distribution import Coordinates
 from pybugs.posterior.checks import refuse_empty
-from pybugs.posterior.parts import Array, Part, by_lane, constant_limits, groups, is_constant
+from pybugs.posterior.parts import Array, Part, by_lane, constant_limits, groups, is_constant, pick
 
 LINE, STRETCH, POSITIVE, CAPPED, ABOVE, BELOW, UNIT, BETWEEN = range(8)  # the first two are x = u
-KEPT_LINEAR = ("dnorm", "dflat")  # bounded or not, these stay conjugate
 MOST_SCALES = 12  # a few nodes on (0, b) are likely to be standard deviations, and many to be positions
 
 Placed = tuple[Part, Coordinates]
@@ -39,7 +38,6 @@ def _conventions(
     part: Part, floors: list[Expr], ceilings: list[Expr], lo: Array, hi: Array
 ) -> tuple[np.ndarray, Array, Array]:
     """Each lane's convention, and the interval that its transformation covers."""
-    name = part.distribution.name
     a, b = lo, hi
     if not all(limit.is_constant for limit in floors + ceilings):
         moving = np.zeros(lo.shape, bool)
@@ -50,9 +48,9 @@ def _conventions(
         a = np.where(moving, np.where(shifting, -math.inf, own_a), lo)
         b = np.where(moving, np.where(shifting, math.inf, own_b), hi)
     bounded = (lo > -math.inf) | (hi < math.inf)
-    if name in KEPT_LINEAR:
+    if part.distribution.stays_linear:
         return bounded.astype(int), a, b
-    if name == "dbeta":
+    if part.distribution.stays_logit:
         return np.full(lo.size, UNIT), np.zeros(lo.size), np.ones(lo.size)
     kinds = np.where(b == math.inf, ABOVE, np.where(a == -math.inf, BELOW, BETWEEN))
     kinds = np.where(a == 0, np.where(b == 1, UNIT, np.where(hi == math.inf, POSITIVE, CAPPED)), kinds)
@@ -125,12 +123,12 @@ def _elements(graph: Graph, part: Part) -> Iterator[Placed]:
         )
 
 
-def _counts(graph: Graph, part: Part) -> Iterator[Placed]:
+def _counts(graph: Graph, part: Part, weights: Expr, totals: Expr) -> Iterator[Placed]:
     """Multinomial counts, of which the last free one is what the others leave."""
-    possible = ~is_constant(graph, part.value.nodes(graph)) & (part.parameters[0].known() != 0)
+    possible = ~is_constant(graph, part.value.nodes(graph)) & (weights.known() != 0)
     for count, chosen in groups(possible.sum(1)):
         some, free = part.subset(chosen), possible[chosen].copy()
-        nodes, total = some.value.nodes(graph).copy(), some.parameters[1]
+        nodes, total = some.value.nodes(graph).copy(), pick(totals, chosen)
         nodes[~is_constant(graph, nodes)] = store.ZERO
         last = np.arange(len(free)), free.shape[1] - 1 - free[:, ::-1].argmax(1)
         free[last] = False
@@ -160,12 +158,11 @@ def give_coordinates(graph: Graph, part: Part) -> list[Placed]:
     distribution = part.distribution
     if not distribution.ndim:
         return list(_scalars(graph, part))
-    if distribution.name == "dmulti":
-        return list(_counts(graph, part))
-    if distribution.name == "ddirch" and len(zeros := part.parameters[0].known() == 0) > 1 and zeros.any():
-        patterns = np.unique(zeros, axis=0, return_inverse=True)[1].reshape(-1)
-        if patterns.any():  # lanes that share coordinates must have their zero weights in the same places
-            return [x for _, chosen in groups(patterns) for x in give_coordinates(graph, part.subset(chosen))]
+    if shared := distribution.shared_total(*part.parameters):
+        return list(_counts(graph, part, *shared))
+    if (structure := distribution.structure(*part.parameters)) is not None and (structure != structure[0]).any():
+        patterns = np.unique(structure, axis=0, return_inverse=True)[1].reshape(-1)
+        return [x for _, chosen in groups(patterns) for x in give_coordinates(graph, part.subset(chosen))]
     coordinates = distribution.coordinates(graph, part.value.shape, *part.parameters)
     return list(_elements(graph, part)) if coordinates is None else [_structured(graph, part, coordinates)]
 

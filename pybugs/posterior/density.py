@@ -7,7 +7,7 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, floor, require, store
 from pybugs.errors import ModelError
 from pybugs.graph.dag import Dag
-from pybugs.library.distribution import NON_NEGATIVE, POSITIVE, Coordinates
+from pybugs.library.distribution import POSITIVE, Coordinates
 from pybugs.posterior.checks import (
     check_data,
     named_parameters,
@@ -28,7 +28,7 @@ Origin = tuple[Part, Nodes]  # a part, and the lane of it that each factor belon
 def log_density(part: Part) -> Expr:
     """For each lane, with all constants."""
     distribution = part.distribution
-    if part.ordered and distribution.name == "dunif":
+    if part.ordered and distribution.limited_by_parameters:
         return Expr(np.zeros(part.lanes.size))
     if part.role == Role.INTEGRATED:
         total = distribution.log_mass(*part.bounds, *part.parameters)
@@ -121,8 +121,8 @@ class Factors:
 
     def limit(self, part: Part, ensured: tuple[Array, Array] | None) -> None:
         """Check the constants, and require what `ensured`, the interval that coordinates keep to, does not."""
-        counts = part.distribution.name == "dpois" and not is_zeros_trick(self.dag, part.plate)
-        conditions = parameter_conditions(part, {"lambda": NON_NEGATIVE} if counts else {})
+        stricter = part.distribution.unless_zeros_trick
+        conditions = parameter_conditions(part, {} if stricter and is_zeros_trick(self.dag, part.plate) else stricter)
         if part.role in (Role.FORWARD, Role.INTEGRATED) and part.bounded:
             lo, hi = constant_limits(*part.limits(), part.value.shape)
             refuse_empty(part, np.ceil(lo) > hi if part.distribution.discrete else lo >= hi, lo, hi)
@@ -177,8 +177,8 @@ def narrow_counts(graph: Graph, part: Part, coordinates: Coordinates) -> None:
     """A count cannot pass the extremes of limits that are themselves unknown."""
     leaves = coordinates.leaves
     if part.distribution.ndim:
-        if part.distribution.name == "dmulti":
-            graph.hi[leaves] = np.minimum(graph.hi[leaves], np.floor(by_lane(part.parameters[1].interval()[1])))
+        if shared := part.distribution.shared_total(*part.parameters):
+            graph.hi[leaves] = np.minimum(graph.hi[leaves], np.floor(by_lane(shared[1].interval()[1])))
         return
     floors, ceilings = part.limits()
     for limit in floors:

@@ -8,16 +8,14 @@ import numpy as np
 from pybugs.algebra import CycleError, Expr, Graph, Nodes, concatenate, lookup, store
 from pybugs.errors import ModelError
 from pybugs.graph.dag import UNDEFINED, Dag
-from pybugs.library import find_distribution
+from pybugs.library.continuous import Gamma
 from pybugs.library.distribution import POSITIVE, PROBABILITY, ROUNDING, Coordinates
-from pybugs.library.spatial.adjacency import read_map
-from pybugs.library.spatial.intrinsic import LaplaceGivenVariances
 from pybugs.posterior.checks import named_parameters, parameter_conditions, refuse_improper
 from pybugs.posterior.coordinates import give_coordinates, mixing_weights, rewritten
 from pybugs.posterior.density import Factors, Origin, narrow_counts
 from pybugs.posterior.implications import Implications
 from pybugs.posterior.likelihood import VariableNodes, drawn
-from pybugs.posterior.parts import Array, Part, Role, Side, constant_limits, gathered, is_constant
+from pybugs.posterior.parts import Array, Part, Role, Side, constant_limits, gathered, is_constant, pick
 from pybugs.posterior.roles import assign_roles
 from pybugs.posterior.target import Posterior, Unknown
 
@@ -76,7 +74,7 @@ def _clearly_invalid(part: Part) -> Expr:
             invalid = invalid | (x < 0)
         elif domain is PROBABILITY and not x.is_constant:
             invalid = invalid | (x < -ROUNDING) | (x > 1 + ROUNDING)
-    if part.distribution.name == "dunif":
+    if part.distribution.limited_by_parameters:
         invalid = invalid | (part.parameters[1] < part.parameters[0])
     return invalid
 
@@ -101,36 +99,24 @@ def _ensured(part: Part, coordinates: Coordinates) -> tuple[Array, Array]:
     return constant_limits([floors[0], Expr(lo)], [ceilings[0], Expr(hi)], part.value.shape)
 
 
-def _laplace_as_mixture(graph: Graph, piece: _Piece, coordinates: Coordinates) -> list[_Piece]:
-    """The helpers come in batches no larger than the effects, which is how the planner tells scales from effects."""
-    part, half = piece.part, Expr([0.5])
-    lanes = np.repeat(part.lanes, read_map(*part.parameters[:3]).weights.size)
-    gamma, helpers = replace(part.plate, distribution=find_distribution("dgamma", 2)), []
-    for batch in np.array_split(lanes, -(-lanes.size // coordinates.leaves.size)):
-        weights = mixing_weights(graph, batch.size)
-        own = Part(gamma, batch, part.role, weights.value, (half, half))
-        helpers.append(_Piece(own, weights, (np.zeros(1), np.full(1, np.inf)), helper=True))
-    variances = concatenate([helper.part.value for helper in helpers]).reshape(part.lanes.size, -1)
-    normal = replace(part.plate, distribution=LaplaceGivenVariances())
-    return [replace(piece, part=replace(part, plate=normal, parameters=(*part.parameters, variances))), *helpers]
-
-
 def _as_scale_mixture(graph: Graph, piece: _Piece) -> list[_Piece]:
-    """A t is a normal whose precision is scaled by a gamma variable, and both of those are conjugate."""
-    part = piece.part
-    if part.distribution.name == "car.l1" and piece.coordinates is not None and not (part.private or part.truncation):
-        return _laplace_as_mixture(graph, piece, piece.coordinates)
-    if piece.coordinates is None or part.bounded or part.private:
+    """Such as a t, which is a normal whose precision is scaled by a gamma variable. Both of those are conjugate."""
+    part, coordinates = piece.part, piece.coordinates
+    if coordinates is None or part.bounded or part.private:
         return [piece]
     if (mixture := part.distribution.as_mixture(*part.parameters)) is None:
         return [piece]
     parameter_conditions(part)
-    lanes, shape = np.repeat(part.lanes, mixture.count), mixture.shape
-    weights, gamma = mixing_weights(graph, lanes.size), replace(part.plate, distribution=find_distribution("dgamma", 2))
+    rows, gamma = np.arange(part.lanes.size).repeat(mixture.count), replace(part.plate, distribution=Gamma())
+    helpers = []
+    # They come in batches no larger than the effects, which is how the planner tells scales from effects.
+    for batch in np.array_split(rows, -(-rows.size // coordinates.leaves.size)):
+        weights, shape = mixing_weights(graph, batch.size), pick(mixture.shape, batch)
+        own = Part(gamma, part.lanes[batch], part.role, weights.value, (shape, shape))
+        helpers.append(_Piece(own, weights, (np.zeros(1), np.full(1, np.inf)), helper=True))
+    arguments = mixture.arguments(concatenate([helper.part.value for helper in helpers]).reshape(-1, mixture.count))
     plate = replace(part.plate, distribution=mixture.conditional)
-    given = replace(part, plate=plate, parameters=mixture.arguments(weights.value.reshape(-1, mixture.count)))
-    helper = Part(gamma, lanes, part.role, weights.value, (shape, shape))
-    return [replace(piece, part=given), _Piece(helper, weights, (np.zeros(1), np.full(1, np.inf)), helper=True)]
+    return [replace(piece, part=replace(part, plate=plate, parameters=arguments)), *helpers]
 
 
 def _private_pairs(

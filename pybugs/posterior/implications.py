@@ -1,7 +1,6 @@
 """What observations say outright about their parents: bounds, remainders of sums, and states that must be 1."""
 
 from collections import defaultdict
-from typing import cast
 
 import numpy as np
 
@@ -9,13 +8,12 @@ from pybugs.algebra import Expr, Graph, Nodes, floor, stack, store, where
 from pybugs.errors import ModelError
 from pybugs.graph.dag import Dag, Plate
 from pybugs.library.distribution import Distribution
-from pybugs.library.observable import Interval, Rounded
+from pybugs.library.observable import Confining, Sum
 from pybugs.posterior.parts import Mask, by_lane, constant_limits, gathered, is_constant, node_name, pick
 
 # Kinds of scalar leaf, and of the elements of a vector that sums determine, each with its claim to be solved for.
 CONTINUOUS, DISCRETE, BINARY, REAL_ELEMENT, COUNT_ELEMENT = range(1, 6)
 RANKS = {DISCRETE: 0, BINARY: 0, CONTINUOUS: 1, REAL_ELEMENT: 2, COUNT_ELEMENT: 2}
-NEED_NONZERO = ("dbern", "dbin", "dpois")  # a positive count rules out a first parameter of 0
 LONGEST_DEDUCTION = 400  # steps; what lies further up a chain is simply sampled
 NEGLIGIBLE, SNAP = 1e-9, 1e-6
 
@@ -32,22 +30,21 @@ class Implications:
         self.absorbed: dict[int, Mask] = {}
         self.censoring: set[int] = set()
         plates = [plate for plate in dag.plates if plate.value.size]
-        names = {plate.distribution.name for plate in plates}
-        has_states = not full_conditionals and any(
-            plate.distribution.name in ("dbern", "dbin") and self.graph.op[plate.value].any() for plate in plates
-        )
-        if not has_states and names.isdisjoint(("dinterval", "dround", "dsum")):
+        sums = [plate for plate in plates if isinstance(plate.distribution, Sum)]
+        events = [plate for plate in plates if plate.distribution.needs_chance and not full_conditionals]
+        has_states = any(self.graph.op[plate.value].any() for plate in events)
+        if not (has_states or sums or any(isinstance(plate.distribution, Confining) for plate in plates)):
             return
         self._kind = np.zeros(len(self.graph), np.uint8)
         for plate in plates:
             if not plate.distribution.ndim:
                 self._note_kinds(plate)
-        self._take_sums([plate for plate in plates if plate.distribution.name == "dsum"])
+        self._take_sums(sums)
         for plate in plates:
-            if plate.distribution.name in ("dinterval", "dround") and not plate.distribution.ndim:
-                self._take_bounds(plate)
+            if isinstance(plate.distribution, Confining):
+                self._take_bounds(plate, plate.distribution)
         if has_states:
-            self._take_states([plate for plate in plates if plate.distribution.name in NEED_NONZERO])
+            self._take_states(events)
 
     def _note_kinds(self, plate: Plate) -> None:
         if (unobserved := ~is_constant(self.graph, plate.value)).any():
@@ -78,22 +75,18 @@ class Implications:
         limits = self._limits[order.take(np.searchsorted(self._bounded, plate.value, sorter=order), mode="clip")]
         return Expr.of(self.graph, limits[:, 0]), Expr.of(self.graph, limits[:, 1])
 
-    def _take_bounds(self, plate: Plate) -> None:
+    def _take_bounds(self, plate: Plate, distribution: Confining) -> None:
         graph, count = self.graph, len(plate.value)
         subject = np.broadcast_to(plate.parameters[0].nodes(graph), count)
         seen, detail = Expr.of(graph, plate.value).known(), plate.parameters[1]
         usable = (self._kinds(subject) > 0) & ~np.isin(subject, self._bounded) & ~np.isnan(seen)
-        if plate.distribution.name == "dinterval":
-            detail = detail.reshape(detail.shape[0], -1)
-            usable &= (seen == np.floor(seen)) & (seen >= 0) & (seen <= detail.shape[1])
-        else:  # which way a count rounds at a tie is left to the distribution
-            usable &= self._kinds(subject) == CONTINUOUS
+        usable &= distribution.confines(seen, detail, self._kinds(subject) == CONTINUOUS)
         lanes = np.flatnonzero(usable)
         lanes = np.sort(lanes[np.unique(subject[lanes], return_index=True)[1]])
         if not lanes.size:
             return
         detail, discrete = pick(detail, lanes), self._kinds(subject[lanes]) >= DISCRETE
-        lower, upper = cast(Interval | Rounded, plate.distribution).limits(Expr(seen[lanes]), detail)
+        lower, upper = distribution.limits(Expr(seen[lanes]), detail)
         limits = stack([lower, upper]).nodes(graph).copy()
         if discrete.any():
             limits[discrete, 0] = (floor(lower[discrete]) + 1).nodes(graph)

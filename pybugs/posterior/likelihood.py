@@ -12,6 +12,7 @@ from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import UsageError
 from pybugs.graph.dag import UNDEFINED, Dag
 from pybugs.library.draws import Random
+from pybugs.library.observable import Confining
 from pybugs.posterior.density import log_density, slices
 from pybugs.posterior.parts import Array, Lanes, Part, Role, by_lane, gathered, is_constant
 
@@ -43,11 +44,11 @@ def drawn(graph: Graph, part: Part, between: tuple[Expr, Expr] | None) -> Nodes:
 def _evidence(graph: Graph, part: Part) -> Part | None:
     """The lanes of a part that count as data. I(,) also bounds priors, and those do not count."""
     if part.role == Role.OBSERVED:
-        return None if part.distribution.name == "dinterval" and part.parameters[0].is_constant else part
+        return None if isinstance(part.distribution, Confining) and part.parameters[0].is_constant else part
     has_data = is_constant(graph, part.plate.value)
     if part.role == Role.SAMPLED and part.distribution.ndim:
         partly = np.flatnonzero(by_lane(has_data[part.lanes]).any(1))
-        return part.subset(partly) if partly.size and part.distribution.has_margins else None
+        return part.subset(partly) if partly.size and part.distribution.proper else None
     informs = has_data.any() or not all(x.is_constant for x in part.plate.parameters)
     if part.role == Role.INTEGRATED and informs:
         return part
@@ -65,9 +66,17 @@ def _by_variable(graph: Graph, parts: list[Part]) -> dict[str, list[Part]]:
 
 def _log_likelihood(graph: Graph, part: Part) -> Expr:
     """Missing elements add nothing: a vector counts by the margin of those that were observed."""
-    if part.distribution.has_margins and not (seen := is_constant(graph, part.plate.value[part.lanes])).all():
-        return part.distribution.log_margin(part.value, seen, *part.parameters)
-    return log_density(part)
+    distribution = part.distribution
+    if not distribution.ndim or (seen := is_constant(graph, part.plate.value[part.lanes])).all():
+        return log_density(part)
+    if not distribution.has_margins:
+        raise UsageError(
+            f"the likelihood is not available, because {part.name(int(by_lane(seen).all(1).argmin()))} is only partly "
+            f"observed and {distribution.name} has no density for a part of its value",
+            part.plate.statement.place,
+            "Give all of its elements as data, or do without the deviance, DIC, WAIC and LOO.",
+        )
+    return distribution.log_margin(part.value, seen, *part.parameters)
 
 
 def _log_likelihoods(graph: Graph, parts: list[Part]) -> Nodes:

@@ -45,7 +45,7 @@ def _forward(dag: Dag, observed: set[str]) -> Posterior:
             continue
         part = Part(plate, np.arange(len(plate.value)), Role.FORWARD, Expr.of(graph, plate.value), plate.parameters)
         if not plate.distribution.can_draw:
-            if part.value.is_constant or plate.distribution.name == "dloglik":
+            if part.value.is_constant or plate.distribution.ignores_value:
                 continue
             raise UsageError(
                 f"the prior cannot be drawn from, because {part.name(0)} ~ {plate.distribution.name} cannot",

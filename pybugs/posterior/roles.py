@@ -45,7 +45,9 @@ class Roles:
 def _arguments(plate: Plate) -> tuple[list[Expr | None], list[Expr | None]]:
     """The arguments that only limit the value, and the others."""
     bounds = [plate.lower, plate.upper]
-    return ([*bounds, *plate.parameters], []) if plate.distribution.name == "dunif" else (bounds, [*plate.parameters])
+    if plate.distribution.limited_by_parameters:
+        return [*bounds, *plate.parameters], []
+    return bounds, [*plate.parameters]
 
 
 def links_of(dag: Dag, plates: list[Plate], parents: list[Nodes]) -> Links:

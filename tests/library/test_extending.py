@@ -12,7 +12,7 @@ from evaluating import assert_follows, assert_mean, constants, drawn
 import pybugs
 import pybugs.math
 from pybugs.library import find_distribution, registry
-from pybugs.math import POSITIVE, log, log1mexp
+from pybugs.math import POSITIVE, VECTOR, log, log1mexp
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -86,3 +86,57 @@ def test_mistakes_are_named():
     pybugs.function(lambda x: x if x > 0 else 0, name="ramp")
     with pytest.raises(pybugs.ModelError, match=r"ramp cannot be compiled.*use where"):
         pybugs.loads("model { x ~ dnorm(0, 1); y <- ramp(x) }")
+
+
+def define_spherical(**more):
+    def dspherical(x, mu, tau):
+        return spherical_margin(x, 1, mu, tau)
+
+    pybugs.distribution(dspherical, axes=1, mu=VECTOR, tau=POSITIVE, **more)
+
+
+def spherical_margin(x, seen, mu, tau):
+    return 0.5 * (seen * (log(tau[:, None] / (2 * np.pi)) - tau[:, None] * (x - mu) ** 2)).sum()
+
+
+PARTLY = "model { for (i in 1:2) { y[i, 1:3] ~ dspherical(c(0, 1, 2), tau) }  tau ~ dgamma(2, 1) }"
+ROWS = {"y": [[1, np.nan, 2], [0, 3, 1]]}
+
+
+def test_a_distribution_of_vectors_with_a_missing_element():
+    define_spherical(log_margin=spherical_margin)
+    samples = pybugs.loads(PARTLY, ROWS).sample(20_000, chains=1, monitor=["tau", "y", "deviance"], seed=1)
+    tau = samples["tau"].ravel()
+    assert_mean(batch_means(tau), (2 + 5 / 2) / (1 + 6 / 2))
+    assert_mean(batch_means(samples["y"][..., 0, 1]), 1)
+    assert samples["deviance"].ravel() == pytest.approx(6 * tau - 5 * np.log(tau / (2 * np.pi)))
+
+
+def test_without_a_margin_a_partly_observed_vector_is_sampled_but_has_no_deviance():
+    define_spherical()
+    model = pybugs.loads(PARTLY, ROWS)
+    assert_mean(batch_means(model.sample(20_000, chains=1, seed=1)["tau"]), (2 + 5 / 2) / (1 + 6 / 2))
+    with pytest.raises(pybugs.UsageError, match=r"y\[1,1:3\] is only partly observed and dspherical has no density"):
+        model.sample(10, monitor=["deviance"])
+
+
+@pytest.mark.parametrize("draw", [None, lambda rng, mu, tau: mu + rng.normal() * tau[:, None] ** -0.5])
+def test_an_unobserved_vector_is_drawn_or_sampled(draw):
+    define_spherical(draw=draw)
+    x = pybugs.loads("model { x ~ dspherical(c(0, 5), 4) }").sample(20_000, chains=1, monitor=["x"], seed=1)["x"]
+    assert_mean(batch_means(np.square(x[..., 1] - 5)), 0.25)
+
+
+def test_a_distribution_of_matrices():
+    pybugs.distribution(lambda x, m: -0.5 * ((x - m) ** 2).sum().sum(), name="dcells", axes=2, m=pybugs.math.MATRIX)
+    model = pybugs.loads("model { x ~ dcells(m)  y ~ dnorm(x[2, 3], 1) }", {"m": np.ones((2, 3)), "y": 5})
+    assert_mean(batch_means(model.sample(8000, chains=1, monitor=["x"], seed=1)["x"][..., 1, 2]), 3)
+
+
+def test_shapes_that_a_users_formula_cannot_take_are_named():
+    define_spherical()
+    with pytest.raises(pybugs.ModelError, match="dspherical fails for a vector of 3, where mu is a vector of 2"):
+        pybugs.loads("model { x[1:3] ~ dspherical(c(0, 5), 4) }")
+    pybugs.distribution(lambda x: -(x**2), name="dloose", axes=1)
+    with pytest.raises(pybugs.ModelError, match="dloose must give one log density for the whole of its value"):
+        pybugs.loads("model { x[1:3] ~ dloose() }")

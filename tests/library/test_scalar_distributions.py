@@ -217,3 +217,9 @@ def test_gradients_of_the_densities_that_are_series(name, x, arguments, data):
     expected = [(density(arguments + step) - density(arguments - step)).sum() / 2e-6 for step in steps]
     found = Evaluator(graph, gradient(graph, terms, 1.0, leaves), leaves)(np.array(arguments, float))
     assert_allclose(found, expected, rtol=1e-5)
+
+
+@both_ways
+@pytest.mark.parametrize("name", ["dlnorm", "dinvgamma", "dbs", "dinv.gauss", "dinv.weib", "dflex.weib"])
+def test_densities_that_vanish_at_zero(name, value_of):
+    assert value_of(find_function(name, 3), [0.0], [1.5], [2.0]) == 0

@@ -137,6 +137,11 @@ def test_a_probability_that_is_rounded_below_zero_keeps_its_state(statement, y):
     assert_mean(run(text, {"y": y}, ["w"])[0]["w"], 0.55)
 
 
+def test_a_constant_that_is_rounded_below_zero_may_stand_in_a_matrix():
+    text = "G[1, 1:2] <- c(1 - 0.9 - 0.1, 1)  G[2, 1:2] <- c(0, 1)  y[1:2] ~ dHMM(init, seen, G, 2, 1)"
+    assert_mean(run(text, CHAIN, ["y"])[0]["y"], [1.45, 1.7])
+
+
 def test_the_wiener_modules_functions():
     text = "f <- c(dwiener(0.6, 1, 0.2, 0.4, 1), exp(dlogwiener(-0.6, 1, 0.2, 0.4, 1)))  u ~ dunif(0, 1)"
     assert_allclose(run(text, {}, ["f"])[0]["f"][0, 0], Passage(1, 0.2, 0.4, 1).pdf([0.6, -0.6]))

@@ -204,3 +204,14 @@ def test_nimbles_helpers_for_a_proper_autoregression():
     lowest = 1 / np.linalg.eigvals(w / w.sum(1)[:, None]).min()
     assert draws[0, 0, 5:] == pytest.approx([lowest, 1, lowest, 1])
     assert_moments(draws[..., :5], 0, np.diag(np.linalg.inv(np.diag(w.sum(1)) - 0.5 * w)))
+
+
+@pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
+def test_the_deviance_of_a_partly_observed_proper_autoregression_is_its_margins():
+    w, y = (JOINED > 0) * 1.0, np.array([1, np.nan, np.nan, 0.5, -1])
+    model = """y[1:5] ~ car.proper(c(1, 2, 0, 0, 0), CAR_calcC(adj, num), adj, num, CAR_calcM(num), tau, gamma)
+        tau ~ dgamma(2, 1)  gamma ~ dunif(0, 1)"""
+    data, seen = {name: lists(w)[name] for name in ("adj", "num")} | {"y": y}, ~np.isnan(y)
+    for tau, gamma, deviance in sample(model, data, ["tau", "gamma", "deviance"], 3)[0]:
+        covariance = np.linalg.inv(tau * (np.diag(w.sum(1)) - gamma * w))[np.ix_(seen, seen)]
+        assert deviance == pytest.approx(-2 * stats.multivariate_normal([1, 0, 0], covariance).logpdf(y[seen]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, Graph, log, square, where
 from pybugs.library.add_ons import add_on
-from pybugs.library.distribution import MATRIX, POSITIVE, REAL, VECTOR, Coordinates, Distribution, everywhere
+from pybugs.library.distribution import MATRIX, POSITIVE, REAL, VECTOR, Coordinates, Distribution, Mixture, everywhere
 from pybugs.library.draws import Random
 from pybugs.library.function import describe_shape
 from pybugs.library.matrices import cholesky, logdet, mirrored, solve_transposed
@@ -149,6 +149,10 @@ class IntrinsicLaplace(Intrinsic):
         areas = read_map(adj, weights, num)
         terms = tau[:, None] * abs(_differences(areas, x)) * -areas.weights
         return _rank(areas) * (log(tau) - LOG_2) + terms.sum()
+
+    def as_mixture(self, *parameters: Expr) -> Mixture:
+        pairs = read_map(*parameters[:3]).weights.size
+        return Mixture(pairs, Expr([0.5]), LaplaceGivenVariances(), lambda variances: (*parameters, variances))
 
 
 class LaplaceGivenVariances(Distribution):

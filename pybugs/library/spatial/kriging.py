@@ -42,7 +42,7 @@ def _draw(rng: Random, mu: Expr, lower: Expr, tau: Expr) -> Expr:
 class Field(Elliptical):
     """Normal with variance 1 / tau, and a correlation that depends on distance."""
 
-    fixed = ("x", "y")
+    fixed, located = ("x", "y"), False
 
     def correlation(self, distance: Array, *shape: Expr) -> Expr:
         """Distances are (lanes, pairs), and each parameter (lanes, 1)."""

@@ -5,10 +5,13 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pybugs.algebra import Expr, log, square
-from pybugs.library.distribution import POSITIVE, REAL, VECTOR, Distribution
+from pybugs.algebra import Expr, log, square, where
+from pybugs.library.distribution import POSITIVE, REAL, VECTOR, Distribution, Mask
 from pybugs.library.draws import Random
+from pybugs.library.matrices import inverse, logdet
+from pybugs.library.multivariate import by_pattern, quadratic_terms
 from pybugs.library.registry import register
 from pybugs.library.spatial.adjacency import MOST_DENSE, Array, Map, check_areas, define_on_maps, read_map
 from pybugs.library.special import LOG_ROOT_2PI
@@ -56,6 +59,22 @@ class ProperNormal(Distribution):
         shared = (tau * gamma)[:, None] * (r[:, areas.first] * r[:, areas.second]) * areas.weights
         log_det = log(1 - gamma[:, None] * _eigenvalues(weights, adj, num, variances)).sum() - log(variances).sum()
         return areas.size * (0.5 * log(tau) - LOG_ROOT_2PI) + 0.5 * log_det + own.sum() + shared.sum()
+
+    def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
+        return by_pattern(self._margin, x, seen, *parameters)
+
+    def _margin(self, kept: NDArray[np.intp], x: Expr, *parameters: Expr) -> Expr:
+        """The density with the missing elements at their prior means, times the Gaussian integral about those."""
+        mu, weights, adj, num, variances, tau, gamma = parameters
+        areas, seen = read_map(adj, weights, num, variances), np.isin(np.arange(x.shape[1]), kept)
+        if seen.all():
+            return self.log_density(x, *parameters)
+        neighbours = areas.matrix(np.zeros(areas.size), areas.weights)[~seen]
+        precision = np.diag(1 / variances.offset[0, ~seen]) - gamma[:, None, None] * neighbours[:, ~seen]
+        pull = gamma[:, None] * ((x - mu)[:, None, kept] * neighbours[:, seen]).sum()
+        integral = 0.5 * (tau * quadratic_terms(inverse(precision), pull).sum() - logdet(precision))
+        scale = (~seen).sum() * (LOG_ROOT_2PI - 0.5 * log(tau))
+        return self.log_density(where(seen, x, mu), *parameters) + integral + scale
 
     def draw(
         self, rng: Random, mu: Expr, weights: Expr, adj: Expr, num: Expr, variances: Expr, tau: Expr, gamma: Expr
