@@ -26,6 +26,7 @@ class Form(NamedTuple):
 FORMS = {
     "full": Form("CODAindex", "CODAchain", FULL_PRECISION, "\n"),
     "openbugs": Form("CODAindex", "CODAchain", 4, "\r\n"),
+    "jags": Form("index", "chain", FULL_PRECISION, "\n"),
     "winbugs": Form("Index", "", 4, "\r\n"),
 }
 
@@ -42,9 +43,8 @@ def _chain_text(groups: Sequence[NamedDraws], chain: int, form: Form) -> Iterato
         for first in range(0, draws.length, BLOCK_VALUES):
             piece = np.ascontiguousarray(block[:, 0, first : first + BLOCK_VALUES])
             start, crlf = draws.start + first * draws.thin, form.line_end == "\r\n"
-            yield out.data[
-                : write_lines(out, piece, *piece.shape, start, draws.thin, form.digits, crlf, powers_of_ten())
-            ]
+            used = write_lines(out, piece, *piece.shape, start, draws.thin, form.digits, crlf, powers_of_ten())
+            yield out.data[:used]
 
 
 def write_coda(

@@ -26,6 +26,7 @@ from pybugs.runs.run import MOST_KEPT_UNKNOWNS, PREDICTIONS, Run
 from pybugs.runs.settings import DEFAULT_BURNIN, MOST_CHAINS, Settings, whole
 
 _SAVED = "script"
+Keeper = Callable[[Floats], None]
 
 
 class SteeredRun:
@@ -111,10 +112,6 @@ class SteeredRun:
     def clear_dic(self) -> None:
         self._dic_sums = None
 
-    @property
-    def _summing_dic(self) -> bool:
-        return self._dic_sums is not None
-
     def dic(self) -> Criterion:
         if self._dic_sums is None or not self._dic_draws:
             raise UsageError("there is no DIC to show", advice="Set it after burn-in, and then update.")
@@ -128,10 +125,11 @@ class SteeredRun:
         """Update with no monitors."""
         self.store(self.monitors({}), updates, thin, lambda values: None)
 
-    def store(self, monitors: Monitors, updates: int, thin: int, keep: Callable[[Floats], None]) -> None:
+    def store(self, monitors: Monitors, updates: int, thin: int, keep: Keeper, keep_unknowns: bool = False) -> None:
         """Make `updates * thin` sweeps, and hand `keep` the audited draws, in stretches of (nodes, chains, draws).
 
         Ctrl-C keeps what has been drawn. With nothing to store, the sweeps may be used for tuning.
+        With `keep_unknowns`, the run holds every unknown of the stretch that `keep` is given, as it does for DIC.
         """
         run = self.started()
         sweeps = whole("updates times thin", updates * thin, 0)
@@ -139,7 +137,8 @@ class SteeredRun:
             return
         # Tuning again from a short stretch would throw away what a longer one has learned.
         worth_tuning = not run.burnt or sweeps >= max(self._longest_burn, DEFAULT_BURNIN)
-        if worth_tuning and not monitors.names and not self._summing_dic:
+        keep_unknowns = keep_unknowns or self._dic_sums is not None
+        if worth_tuning and not monitors.names and not keep_unknowns:
             self._burn(sweeps)
             self.iteration += updates
             return
@@ -147,17 +146,17 @@ class SteeredRun:
         # Draws from untuned moves mix badly, so a script with little burn-in or none gets one that is not counted.
         if not run.burnt or self._longest_burn < DEFAULT_BURNIN <= sweeps:
             self._burn(DEFAULT_BURNIN)
-        # DIC needs every unknown. Stretches short enough to keep them save running the chains twice.
-        unknowns = self.chains * self.model.posterior.leaves.size if self._summing_dic else 0
+        # Stretches short enough to keep the unknowns save running the chains twice.
+        unknowns = self.chains * self.model.posterior.leaves.size if keep_unknowns else 0
         stretch = max(1, MOST_KEPT_UNKNOWNS // unknowns) if unknowns else updates
         for done in range(0, updates, stretch):
-            self._store_stretch(monitors, min(stretch, updates - done), thin, keep)
+            self._store_stretch(monitors, min(stretch, updates - done), thin, keep, keep_unknowns)
 
-    def _store_stretch(self, monitors: Monitors, updates: int, thin: int, keep: Callable[[Floats], None]) -> None:
+    def _store_stretch(self, monitors: Monitors, updates: int, thin: int, keep: Keeper, keep_unknowns: bool) -> None:
         run = self.started()
 
         def watch() -> None:
-            run.watch(monitors, thin, keep_unknowns=self._summing_dic, draws=updates)
+            run.watch(monitors, thin, keep_unknowns=keep_unknowns, draws=updates)
 
         watch()
         self.continuous.update(monitors.names[row] for row in run.continuous)
