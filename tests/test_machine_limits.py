@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import pybugs
@@ -91,6 +92,21 @@ def test_a_model_that_does_not_fit_in_a_job_is_refused_before_it_is_built(groups
         pybugs.loads(text)
     assert refusal.value.place.line == 2
     assert "this job" in refusal.value.advice and "onitor" not in refusal.value.advice
+
+
+def test_a_graph_that_outgrows_a_job_is_refused(groups):
+    groups("0::/job", {"job/memory.max": 7 * 10**7})
+    text = "model{ for (i in 1:500000) { u[i] ~ dnorm(0, 1)  v[i] ~ dnorm(exp(sin(cos(u[i]))), 1) } }"
+    with pytest.raises(pybugs.ModelError, match=r"(?s)this model is too big to build.*70 MB is free.*this job"):
+        pybugs.loads(text)
+
+
+def test_chains_that_do_not_fit_in_a_job_are_refused(groups):
+    groups("0::/job", {"job/memory.max": 10**7})
+    text = "model{ for (i in 1:20000) { y[i] ~ dt(b * x[i], 1, 4) }  b ~ dnorm(0, 1) }"
+    model = pybugs.loads(text, {"x": np.linspace(0, 1, 20000), "y": np.linspace(0, 2, 20000)})
+    with pytest.raises(pybugs.ModelError, match=r"(?s)200 chains.*Run fewer chains"):
+        model.start(chains=200)
 
 
 def test_memory_that_runs_out_is_blamed_on_the_model():

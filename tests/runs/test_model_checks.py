@@ -63,5 +63,7 @@ def test_arviz_gets_the_log_likelihood_and_the_data():
     exchanged = samples.to_arviz(posterior_predictive=samples.predictive())
     assert np.array_equal(exchanged.observed_data["y"], Y[:7])
     assert np.array_equal(exchanged.posterior["mu"], samples["mu"])
-    assert arviz.loo(exchanged, reff=1).elpd_loo == pytest.approx(samples.loo()["total", "elpd_loo"], abs=1e-3)
+    theirs = arviz.loo(exchanged, reff=1)
+    elpd = theirs.elpd_loo if arviz.__version__.startswith("0.") else theirs.elpd
+    assert elpd == pytest.approx(samples.loo()["total", "elpd_loo"], abs=1e-3)
     assert samples.to_pandas().shape == (10_000, 3)
