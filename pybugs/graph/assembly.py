@@ -9,7 +9,7 @@ from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
 from pybugs.graph.doubts import open_doubts
-from pybugs.graph.layouts import join_predictions
+from pybugs.graph.layouts import count_labels, join_predictions
 from pybugs.graph.lowering import Lowering
 from pybugs.graph.outline import Relation, names_in, relations
 from pybugs.graph.plates import plates_of
@@ -58,7 +58,7 @@ def _assemble(
     for claim in sorted(claims, key=lambda claim: order[id(claim.relation.statement)]):
         name = claim.relation.name
         plates += plates_of(low, low.tables[name], variables[name], claim)
-    plates = join_predictions(low, plates)
+    plates = count_labels(low, join_predictions(low, plates))
     pure = {name: datum.values for name, datum in data.items() if name not in variables}
     dag = Dag(program, low.graph, variables, plates, low.cut_leaves, low.cut_sources, pure, tuple(model))
     dag = low.dummies.removed(dag, low)

@@ -1,10 +1,11 @@
-"""Arguments that lay a node out: maps and coordinates, which are data, and the field that a prediction continues."""
+"""Arguments that lay a node out: maps and coordinates, the field that a prediction continues, and group labels."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from pybugs.algebra import Expr
+from pybugs.algebra import Expr, store
+from pybugs.algebra.graph import spans
 from pybugs.errors import ModelError
 from pybugs.graph import faults
 from pybugs.graph.dag import Plate
@@ -60,3 +61,22 @@ def _joined(low: Lowering, plate: Plate, plates: list[Plate]) -> Plate:
 def join_predictions(low: Lowering, plates: list[Plate]) -> list[Plate]:
     """Give each prediction the values and the arguments of the node that it continues."""
     return [_joined(low, plate, plates) if plate.distribution.continues else plate for plate in plates]
+
+
+def _labelled(low: Lowering, plate: Plate) -> Plate:
+    graph, most = low.graph, plate.distribution.labels
+    for name, _, size, nodes in low.choices:
+        shifted = nodes[graph.op[nodes] == store.LINEAR]
+        if np.isin(
+            graph.arg[spans(graph.start[shifted], graph.widths(shifted))], plate.value[graph.op[plate.value] > 0]
+        ).any():
+            cause = f"a label from {plate.distribution.name} cannot be shifted or scaled in a subscript of {name.name}"
+            raise ModelError(cause, name.place, "Use the label itself, in an array with one element for each group.")
+        if np.isin(nodes[graph.op[nodes] == store.LEAF], plate.value).any():
+            most = min(most, size)
+    return replace(plate, distribution=plate.distribution.varied(labels=most))
+
+
+def count_labels(low: Lowering, plates: list[Plate]) -> list[Plate]:
+    """Tell each distribution of labels how many there are: as many as the groups that have parameters."""
+    return [_labelled(low, plate) if plate.distribution.labels else plate for plate in plates]

@@ -11,6 +11,7 @@ from pybugs.library import (  # noqa: F401
     multivariate,
     observable,
     pareto,
+    partitions,
     polygons,
     reliability,
     rfunctions,

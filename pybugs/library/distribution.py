@@ -127,6 +127,7 @@ class Distribution:
     fixed: ClassVar[tuple[str, ...]] = ()  # parameters that must be data; a plate's lanes share those that are vectors
     continues: ClassVar[str] = ""  # a parameter that names a node, whose own arguments `continuing` adds to these
     too_large_to_draw: ClassVar[bool] = False
+    labels: ClassVar[float] = 0  # if its values only name groups: how many names the arrays that they subscript allow
     located: ClassVar[bool] = False  # the first parameter is the centre, and `deviation` gives the spread about it
     of_logs: ClassVar[bool] = False  # that centre and spread are those of log(x)
     limited_by_parameters: ClassVar[bool] = False  # they are its two ends, and it is flat between them

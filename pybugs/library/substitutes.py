@@ -7,8 +7,6 @@ _GROUPS = {
     "dinv.gamma": "Write dinvgamma(shape, scale).",
     "diwish": "Write dinvwish(S[,], df).",
     "dmvnorm dmvn": "Write dmnorm(mu[], precision[,]) or dmnorm.vcov(mu[], covariance[,]).",
-    "dcrp": "Cut the process off at M groups: z[i] ~ dcat(w[1:M]), w[1:M] <- stick_breaking(v[1:(M-1)]), "
-    "v[k] ~ dbeta(1, conc).",
     "invlogit inv.logit inv_logit logistic": "Write ilogit(x).",
     "ln": "Write log(x).",
     "log2": "Write log(x) / log(2).",

@@ -29,7 +29,7 @@ REFERENCES = {
 }
 TESTED_APART = ("pybugs.library.extending", "pybugs.library.spatial", "pybugs.library.ecology")
 TESTED_ONE_BY_ONE = {"dflat", "dhalfflat", "dloglik", "dinterval", "dsum", "sum", "dround", "dconstraint", "dsample"}
-TESTED_ONE_BY_ONE |= {"dscaled.wishart", "dlkj_corr_cholesky"}
+TESTED_ONE_BY_ONE |= {"dscaled.wishart", "dlkj_corr_cholesky", "dCRP"}
 
 
 def test_every_distribution_has_a_reference():
