@@ -66,8 +66,10 @@ def _relaxed(g: Store, node: int) -> int:
 
 
 @inline
-def _kept(g: Store, op: int, width: int) -> int:
+def _kept(g: Store, op: int, first: int, width: int) -> int:
     """How many of an operation's first arguments stay as written."""
+    if op == store.SQRT or (op == store.POWER and g.whole[g.arg[first + 1]] != store.WHOLE):
+        return 1 if g.traits[g.arg[first]] & store.LUMPY and g.lo[g.arg[first]] < 0.0 else 0
     if g.op_flat[op]:
         return width
     return 2 if op == store.RESCUE else 1 if op in (store.WHERE, store.LOOKUP) else 0
@@ -82,7 +84,7 @@ def relax(g: Store, count: int, roots: Ints, out: Ints, stack: Ints, args: Ints)
             node, done = stack[2 * height - 2], stack[2 * height - 1]
             op, first = int(g.op[node]), g.start[node]
             width = g.start[node + 1] - first
-            kept = _kept(g, op, width)
+            kept = _kept(g, op, first, width)
             done = max(done, kept)
             if done < width:
                 stack[2 * height - 1] = done + 1

@@ -16,7 +16,7 @@ from pybugs.graph.lanes import Lanes
 from pybugs.graph.outline import Relation, names_in, walk
 from pybugs.library import DISTRIBUTIONS
 from pybugs.library.observable import Confining
-from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Logical, Name, Stochastic
+from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Logical, Name, Number, Stochastic
 
 if TYPE_CHECKING:
     from pybugs.graph.lowering import Lowering
@@ -53,12 +53,47 @@ def _decisive(statement: Logical | Stochastic, formulas: set[str]) -> Iterator[E
             yield from node.arguments
 
 
-def _with_ancestors(names: Iterable[str], parents: dict[str, set[str]]) -> set[str]:
+def _has_plateau(node: Expression) -> bool:
+    """Whether a call can give one exact value over and over."""
+    if not isinstance(node, Call):
+        return False
+    if laws := DISTRIBUTIONS.get(node.function):
+        return laws[0].discrete
+    return node.function not in CONTINUOUS or node.function in ("max", "min", "pmax", "pmin", "abs")
+
+
+def _right_side(relation: Relation) -> Expression:
+    statement = relation.statement
+    return statement.value if isinstance(statement, Logical) else statement.distribution
+
+
+def _lumpy_names(relations: list[Relation]) -> set[str]:
+    children, sources = defaultdict(set), []
+    for relation in relations:
+        logical, right = isinstance(relation.statement, Logical), _right_side(relation)
+        for parent in relation.parents if logical else ():
+            children[parent].add(relation.name)
+        if any(map(_has_plateau, walk([right]) if logical else [right])):
+            sources.append(relation.name)
+    return _reached(sources, children)
+
+
+def _under_roots(relation: Relation, lumpy: set[str]) -> Iterator[Expression]:
+    """A root jumps from 0 to NaN, which matters if its argument is often exactly 0, as 1 - min(a, b) / b is."""
+    for node in walk([_right_side(relation)]):
+        if isinstance(node, Call) and node.function in ("sqrt", "pow", "^", "**") and node.arguments:
+            base, power = node.arguments[0], node.arguments[-1]
+            whole = isinstance(power, Number) and power.value.is_integer()
+            if not whole and (lumpy.intersection(names_in([base])) or any(map(_has_plateau, walk([base])))):
+                yield base
+
+
+def _reached(names: Iterable[str], links: dict[str, set[str]]) -> set[str]:
     found, waiting = set(), list(names)
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)
-            waiting += parents.get(name, ())
+            waiting += links.get(name, ())
     return found
 
 
@@ -68,17 +103,18 @@ def statements_as_written(relations: list[Relation]) -> set[int]:
     formulas = {relation.name for relation in relations if isinstance(relation.statement, Logical)}
     parents: dict[str, set[str]] = defaultdict(set)
     arguments: set[str] = set()
-    chosen, compared = set(), set()
+    chosen, compared, lumpy = set(), set(), _lumpy_names(relations)
     for relation in relations:
         if isinstance(relation.statement, Logical):
             parents[relation.name].update(relation.parents)
         else:
             arguments.update(relation.parents)
-        if names := defined.intersection(names_in(_decisive(relation.statement, formulas))):
+        decisive = [*_decisive(relation.statement, formulas), *_under_roots(relation, lumpy)]
+        if names := defined.intersection(names_in(decisive)):
             compared |= names
             chosen.add(id(relation.statement))
-    results = formulas - _with_ancestors(arguments, parents)
-    exact = _with_ancestors(compared | results, parents)
+    results = formulas - _reached(arguments, parents)
+    exact = _reached(compared | results, parents)
     return chosen | {id(r.statement) for r in relations if isinstance(r.statement, Logical) and r.name in exact}
 
 

@@ -120,7 +120,15 @@ def test_a_switch_keeps_the_smaller_of_two_very_different_values(statements, odd
     assert abs(z.mean() - 0.5) < 4.5 * 0.5 / np.sqrt(z.size)
 
 
-@pytest.mark.parametrize("mean", ["max(0.3 * x + 0.1, -9) - (0.3 * x + 0.1)", "(abs(x * 0.3) - x * 0.3) * 0.7"])
+@pytest.mark.parametrize(
+    "mean",
+    [
+        "sqrt(1 - min(exp(x), 99) / exp(x))",
+        "pow(pow(3 * exp(x), 2) - pow(min(3 * exp(x), 99), 2), 1.5)",
+        "max(0.3 * x + 0.1, -9) - (0.3 * x + 0.1)",
+        "(abs(x * 0.3) - x * 0.3) * 0.7",
+    ],
+)
 def test_a_difference_that_is_exactly_zero_is_not_rounded_below_it(mean):
     model = pybugs.loads(f"model {{ x ~ dunif(1, 2); m <- {mean}; y[1] ~ dpois(m); y[2] ~ dpois(x) }}", {"y": [0, 1]})
     posterior = model.posterior
