@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr, as_expr
 from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes
-from pybugs.algebra.store import ONE, ZERO, Store, can_cancel, operation, simplified
+from pybugs.algebra.shapes import can_cancel
+from pybugs.algebra.store import ONE, ZERO, Store, operation, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, kernel, routine
 
 IDLE, VARIES, STOPS = range(3)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pybugs.algebra import store, traversal
+from pybugs.algebra import interning, store, traversal
 from pybugs.algebra.simplify import simplify
 from pybugs.algebra.store import Store
 from pybugs.native.jit import Kernel, Record
@@ -136,7 +136,7 @@ class Graph:
             known = [getattr(Operations, name) for name in ("kernels", "treatment", "whole", "flat", "lo", "hi")]
             fields: list[Any] = [
                 0,
-                store.insert.address,
+                interning.insert.address,
                 simplify.address,
                 self._counters,
                 *arrays,
@@ -146,7 +146,7 @@ class Graph:
             self.store = Record(Store(*fields))
             self.store.words[0] = self.store.address
         if more_nodes:
-            store.rehash(self.store)
+            interning.rehash(self.store)
 
     def _check_memory(self, nodes: int, edges: int) -> None:
         """Each time that a large graph has grown by an eighth, see that there is room for the work on it."""

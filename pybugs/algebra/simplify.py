@@ -1,12 +1,13 @@
 """The rules applied to every new node: constant folding, collecting sums, and fusing logs with links.
 
 The fusions make densities both fast and right in the tails: log(1 - ilogit(x)) never forms 1 - ilogit(x).
-A node that is asked for AS_WRITTEN gets only the rules that change no digit of its value.
+A node that is asked for AS_WRITTEN gets only those of `written.py`.
 """
 
 import math
 
 from pybugs.algebra import store
+from pybugs.algebra.shapes import absorbs, adds_counts, affine, can_cancel
 from pybugs.algebra.store import (
     AS_WRITTEN,
     CONSTANT,
@@ -22,46 +23,19 @@ from pybugs.algebra.store import (
     SQUARE,
     ZERO,
     Store,
-    can_cancel,
     combination,
     constant,
     operation,
-    scaled_as_written,
-    simplified,
     stored,
 )
-from pybugs.native.jit import Floats, Ints, floor, jump, kernel, local_floats, local_longs, routine
+from pybugs.algebra.written import operation_as_written, sum_as_written
+from pybugs.native.jit import Floats, Ints, jump, kernel, local_floats, local_longs, routine
 from pybugs.native.maths import log
 
 NO_RULE = -1
 DEEPEST = 6  # rules that descend stop here, so that a long product costs no more than a short one
 WIDEST_MERGED = 2  # wider sums stay nodes of their own, or a running total would grow quadratically
 WIDEST_SORTED = 24
-LARGEST_EXACT = 1e7  # whole weights and constants up to this are added and multiplied without rounding
-
-
-@routine
-def _is_count(g: Store, node: int) -> bool:
-    """Arithmetic on these is exact, in any order."""
-    small = g.op[node] != CONSTANT or abs(g.lo[node]) <= LARGEST_EXACT
-    return g.whole[node] == store.WHOLE and small and not g.traits[node] & store.WRITTEN
-
-
-@routine
-def _adds_counts(g: Store, n: int, args: Ints, weights: Floats) -> bool:
-    for k in range(n):
-        if not (_is_count(g, int(args[k])) and weights[k] == floor(weights[k]) and abs(weights[k]) <= LARGEST_EXACT):
-            return False
-    return True
-
-
-@routine
-def _absorbs(g: Store, offset: float, count: int, terms: Ints) -> bool:
-    """Whether a sum is its constant. An infinite density must not outweigh a term that rules the state out."""
-    for k in range(count if offset == math.inf else 0):
-        if g.traits[terms[k]] & store.IRREGULAR:
-            return False
-    return not abs(offset) < math.inf
 
 
 @routine
@@ -106,7 +80,7 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats, exact: bool) -> int:
                 at -= 1
             terms[at], scales[at] = term, scale
             kept += 1
-    if kept == 0 or _absorbs(g, offset, kept, terms):
+    if kept == 0 or absorbs(g, offset, kept, terms):
         return constant(g.handle, offset)
     if offset != 0.0:
         terms[kept], scales[kept] = ONE, offset
@@ -114,46 +88,6 @@ def _linear(g: Store, n: int, args: Ints, weights: Floats, exact: bool) -> int:
     elif kept == 1 and scales[0] == 1.0:
         return terms[0]
     return stored(g.handle, LINEAR, kept, terms, scales)
-
-
-@routine
-def _sum_as_written(g: Store, n: int, args: Ints, weights: Floats) -> int:
-    """Each product is rounded, and they are added from the left. A constant stays in its place, as a weight of ONE."""
-    free = g.counters[store.EDGES]
-    if free + n + 1 > g.counters[store.EDGE_ROOM]:
-        g.counters[store.NEEDS] = store.ROOM
-        return ONE
-    terms, scales, count, offset = g.arg + free, g.weight + free, 0, 0.0
-    for k in range(n):
-        term, scale = int(args[k]), weights[k]
-        if scale == 0.0 or term == ZERO:
-            continue
-        if g.op[term] == CONSTANT:
-            term, scale = ONE, scale * g.lo[term]
-            offset += scale
-        if count == 1 and terms[0] == term and (term == ONE or scales[0] == -scale):
-            scales[0] += scale
-            count = int(scales[0] != 0.0)
-        else:
-            terms[count], scales[count] = term, scale
-            count += 1
-    if count == 0 or _absorbs(g, offset, count, terms) or (count == 1 and terms[0] == ONE):
-        return constant(g.handle, offset if count else 0.0)
-    if count == 1 and scales[0] == 1.0:
-        return terms[0]
-    # The first two commute, and other rules expect a constant to come last.
-    if count > 1 and terms[1] != ONE and (terms[0] == ONE or terms[0] > terms[1]):
-        terms[0], terms[1], scales[0], scales[1] = terms[1], terms[0], scales[1], scales[0]
-    return stored(g.handle, LINEAR + AS_WRITTEN, count, terms, scales)
-
-
-@routine
-def _affine(g: Store, node: int) -> tuple[float, int, float]:
-    """A node as scale * inner + offset."""
-    first, width = g.start[node], g.start[node + 1] - g.start[node]
-    if g.op[node] == LINEAR and (width == 1 or (width == 2 and g.arg[first + 1] == ONE)):
-        return g.weight[first], int(g.arg[first]), g.weight[first + 1] if width == 2 else 0.0
-    return 1.0, node, 0.0
 
 
 @routine
@@ -174,7 +108,7 @@ def _may_be_huge(g: Store, node: int) -> bool:
 @routine
 def _log(g: Store, x: int, nesting: int) -> int:
     h, deeper = g.handle, nesting + 1
-    scale, inner, offset = _affine(g, x)
+    scale, inner, offset = affine(g, x)
     op, first = g.op[inner], g.start[inner]
     a, b = int(g.arg[first]), int(g.arg[first + 1])
     if g.whole[x] == store.WHOLE and g.lo[x] >= 0.0 and g.hi[x] <= 1.0:
@@ -238,8 +172,8 @@ def _product(g: Store, op: int, a: int, b: int) -> int:
         return NO_RULE if exact or not 0.0 < abs(g.lo[b]) < math.inf else combination(h, 1.0 / g.lo[b], a, 0.0, ONE)
     elif g.whole[a] != store.NOT_WHOLE and g.whole[b] != store.NOT_WHOLE:
         return NO_RULE
-    a_scale, a_inner, a_offset = _affine(g, a)
-    b_scale, b_inner, b_offset = _affine(g, b)
+    a_scale, a_inner, a_offset = affine(g, a)
+    b_scale, b_inner, b_offset = affine(g, b)
     if a_inner != a and a_offset == 0.0:
         return _scaled_operation(h, a_scale, op, a_inner, b)
     if b_inner != b and b_offset == 0.0:
@@ -262,7 +196,7 @@ def _power(g: Store, op: int, a: int, b: int) -> int:
         if abs(g.lo[b]) in (2.0, 0.5):
             root = operation(h, SQUARE if abs(g.lo[b]) == 2.0 else SQRT, a, -1, -1, 0)
             return root if g.lo[b] > 0.0 else operation(h, DIVIDE, ONE, root, -1, 0)
-    scale, inner, offset = _affine(g, a)
+    scale, inner, offset = affine(g, a)
     if op == POWER:
         by_logs = g.lo[a] >= 0.0 and (g.whole[a] == store.NOT_WHOLE or g.whole[b] == store.NOT_WHOLE)
     else:
@@ -310,34 +244,6 @@ def _choice(g: Store, op: int, args: Ints, a: int, b: int) -> int:
 
 
 @routine
-def _as_written(g: Store, op: int, n: int, args: Ints, weights: Floats) -> int:
-    """Where the text's own value would be lost to overflow or underflow, the fused form takes over."""
-    h, a, b = g.handle, int(args[0]), int(args[n - 1])
-    if op == MULTIPLY:
-        if _is_count(g, a) and _is_count(g, b):
-            return operation(h, op, a, b, -1, 0)
-        if g.op[a] == CONSTANT or (g.op[b] != CONSTANT and a > b):
-            return operation(h, op + AS_WRITTEN, b, a, -1, 0)
-        if g.op[b] == CONSTANT and abs(g.lo[b]) < math.inf:
-            return scaled_as_written(h, g.lo[b], a)
-    if (op == MULTIPLY and a == b) or (op == POWER and g.op[b] == CONSTANT and g.lo[b] in (2.0, 0.5)):
-        return operation(h, (SQRT if op == POWER and g.lo[b] == 0.5 else SQUARE) + AS_WRITTEN, a, -1, -1, 0)
-    if op in (DIVIDE, POWER) and b == ONE:
-        return a
-    if op == POWER and b == ZERO:
-        return ONE
-    scale, inner, offset = _affine(g, b)
-    fuses = g.op[inner] == EXP and op == DIVIDE and a == inner and scale == offset == 1.0
-    if op == LOG and (g.op[inner] == EXP or g.op[inner] == ILOGIT or g.op[inner] == store.PHI):
-        fuses = (scale > 0.0 and offset >= 0.0 and (offset == 0.0 or g.op[inner] == EXP)) or offset == -scale > 0.0
-    if not fuses:
-        return stored(h, op + AS_WRITTEN, n, args, weights)
-    held, fused = operation(h, store.HOLD, b, -1, -1, 0), simplified(h, op, n, args, weights, 0)
-    plain = operation(h, op + AS_WRITTEN, held if op == LOG else a, -1 if op == LOG else held, -1, 0)
-    return operation(h, store.RESCUE, b, plain, fused, 0)
-
-
-@routine
 def _fold(g: Store, op: int, n: int, args: Ints) -> int:
     """Run the operation's own kernel on one element."""
     if not g.kernels[op]:
@@ -355,15 +261,15 @@ def _fold(g: Store, op: int, n: int, args: Ints) -> int:
 def simplify(g: Store, request: int, n: int, args: Ints, weights: Floats, nesting: int) -> int:
     op = request & (AS_WRITTEN - 1)
     if op == LINEAR:
-        exact = _adds_counts(g, n, args, weights)
-        return _linear(g, n, args, weights, exact) if exact or request == op else _sum_as_written(g, n, args, weights)
+        exact = adds_counts(g, n, args, weights)
+        return _linear(g, n, args, weights, exact) if exact or request == op else sum_as_written(g, n, args, weights)
     known = 0
     for k in range(n):
         known += g.op[args[k]] == CONSTANT
     if known == n and g.treatment[op] == store.FOLDS:
         return _fold(g, op, n, args)
     if request != op and (MULTIPLY <= op <= LOG or op in (ILOGIT, store.PHI)):
-        return _as_written(g, op, n, args, weights)
+        return operation_as_written(g, op, n, args, weights)
     result = NO_RULE
     if op != store.PACK and store.LOOKUP <= op < store.FIRST_FREE:
         a, b = int(args[0]), int(args[min(1, n - 1)])

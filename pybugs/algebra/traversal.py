@@ -1,7 +1,8 @@
 """Kernels that walk the expression graph. `Graph` is their interface."""
 
 from pybugs.algebra import store
-from pybugs.algebra.store import Store, can_cancel, request_of, simplified
+from pybugs.algebra.shapes import can_cancel
+from pybugs.algebra.store import Store, request_of, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, inline, kernel
 
 UNSEEN, OPEN = -1, -2
