@@ -182,7 +182,10 @@ def rising_uniform(draft):
     lower = min(np.floor(lower), -1) if kind_of(node) == "real" else draft.choose(0, 0, 0.1)
     draft.swap(node, replace(node, right=f"dunif({lower:g}, {upper:g})", bound="", lower="", upper=""))
     share = f"(1 - {draft.element(node)} / {upper:g})"
-    match draft.choose("none", "counts", "counts", "time"):
+    match draft.choose("none", "counts", "time", "efficacy"):
+        case "efficacy":
+            rate = f"exp({draft.element(node)} / 3)" if node.name not in draft.apart else "1"
+            draft.add(f"ve ~ dunif(0, 100); spared <- 2 * {rate} * (1 - ve / 100); cases ~ dpois(spared)", cases=0)
         case "counts":
             draft.add(f"spared <- 2 * {share}; cases ~ dpois(spared)", cases=0)
         case "time":
@@ -231,6 +234,10 @@ def cut(draft):
     else:
         draft.add(f"{module}; fed <- cut(src)")
     draft.derive(node, "cut", formula)
+    if draft.rng.random() < 0.2:  # each new value of the cut is likely to rule the last state out
+        draft.add("slack ~ dnorm(0, 0.04); true <- 4 * fed + slack; yu ~ dunif(true - 0.6, true + 0.6)")
+        draft.shown.append("true")
+        draft.aside.add("slack")
     draft.apart.add("src")
 
 
