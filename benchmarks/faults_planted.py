@@ -305,6 +305,9 @@ _BY_FILE = {
         ("Tied steps count shared terms twice", "if mark > t.counted[t.terms[k]]:", "if mark > 0.0:", "tied pair")
     ],
     "moves/cuts.py": [("Updates below a cut are not repeated", "np.ceil(min(repeats, MOST_REPEATS))", "1.0", "cut")],
+    "moves/sampler.py": [
+        ("Impossible states below a cut are kept", "*([back] if back else []),", "", "walls below a cut, about a block")
+    ],
     "posterior/coordinates.py": [
         (
             "A transform between limits has the wrong Jacobian",

@@ -15,6 +15,7 @@ PAIRS = list(itertools.combinations(FEATURES, 2))
 ROUND = len(PAIRS) * len(BASES)
 THIRD_FEATURE = 0.25
 PILOT, LEAST_SHARE = 1500, 0.03  # particles, and the share of them that the data must leave effective
+PILOT_OF_A_CUT, MOST_BIAS = 15_000, 0.03  # in sds. The run that decides has more particles, and less bias
 ATTEMPTS = 40
 
 
@@ -51,7 +52,12 @@ def _has_an_answer(sketch, rng):
     pilot = Particles(sketch, PILOT, rng)
     weights = pilot.weights()
     columns = [column for name in sketch.monitors for column in pilot.of(name).values()]
-    return effective_size(weights) > LEAST_SHARE * PILOT and np.isfinite(np.array(columns)[:, weights > 0]).all()
+    if effective_size(weights) < LEAST_SHARE * PILOT or not np.isfinite(np.array(columns)[:, weights > 0]).all():
+        return False
+    if pilot.cut is None:
+        return True
+    pilot = Particles(sketch, PILOT_OF_A_CUT, rng)
+    return (weights := pilot.weights()).any() and pilot.bias(weights) < MOST_BIAS
 
 
 def recipe(seed):

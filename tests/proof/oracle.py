@@ -176,21 +176,33 @@ class Particles:
         arguments = [a[..., safe] if np.shape(a)[-1:] == (self.count,) else a for a in arguments]
         return np.where(valid, law.draw(self.rng, self.count, *arguments), np.nan)
 
+    def _strata(self):
+        """Each particle's weight above the cut, and its narrow stratum of the cut's values."""
+        above = np.exp(self.log_weights[0] - self.log_weights[0].max())
+        edges = np.quantile(self.cut[above > 0], np.linspace(0, 1, int(np.sqrt(self.count) / 2)), method="lower")
+        return above, np.searchsorted(edges, self.cut) + np.searchsorted(edges, self.cut, "right")
+
     def weights(self):
-        """Scaled to at most 1. Below a cut they are normalised within each narrow stratum of its values."""
+        """Scaled to at most 1. Below a cut they are normalised within each stratum."""
         total = self.log_weights.sum(0)
         if total.max() == -np.inf:
             return np.zeros(self.count)
         weights = np.exp(total - total.max())
         if self.cut is not None:
-            above = np.exp(self.log_weights[0] - self.log_weights[0].max())
-            edges = np.quantile(self.cut[above > 0], np.linspace(0, 1, int(np.sqrt(self.count) / 2)), method="lower")
-            stratum = np.searchsorted(edges, self.cut) + np.searchsorted(edges, self.cut, "right")
+            above, stratum = self._strata()
             wanted, found = np.bincount(stratum, above), np.bincount(stratum, weights)
             if wanted[found == 0].sum() > 0.002 * wanted.sum():
                 return np.zeros(self.count)  # some values of the cut leave nothing possible below it
             weights *= (wanted / np.where(found > 0, found, 1))[stratum]
         return weights / weights.max()
+
+    def bias(self, weights):
+        """Roughly, in sds. Normalising in a stratum leans to the prior by the inverse of its effective size."""
+        if self.cut is None:
+            return 0.0
+        stratum = self._strata()[1]
+        masses = np.bincount(stratum, weights)
+        return float((np.bincount(stratum, weights * weights)[masses > 0] / masses[masses > 0]).sum() / masses.sum())
 
     def of(self, name):
         """A variable's elements, by their names."""

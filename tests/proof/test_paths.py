@@ -218,6 +218,14 @@ CASES = {
         shown=["t"],
         y=0,
     ),
+    "walls below a cut, about a block": case(
+        "Hamiltonian",
+        "a ~ dnorm(0, 1); c <- cut(a); b ~ dnorm(0, 1); z[i] ~ dlogis(b, 1) for i in 1:3"
+        "; y[i] ~ dbern(step(z[i] + c)) for i in 1:3; t <- step(z[1] + c)",
+        ALONE,
+        shown=["t"],
+        y=[1, 1, 0],
+    ),
     "limits of every kind": case(
         "",
         "a ~ dunif(1, 3); b ~ dlogis(0, 1) T(1,); c ~ dlogis(0, 1) T(,-1); d ~ dnorm(a, 1) T(2,)"
