@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import store
+from pybugs.algebra.direct import applied
 from pybugs.algebra.graph import Graph, Nodes, Operations
-from pybugs.native.jit import Kernel, Memory, Result, Vector, address_of
+from pybugs.native.jit import Kernel, Memory, Result, Vector
 
 Shape = tuple[int, ...]
 DEAR = 60  # nanoseconds. Dearer primitives serve few distributions, and are slow to compile
@@ -330,10 +330,9 @@ class Primitive:
         if len(arguments) != len(self.operands):
             raise TypeError(f"{self.kernel.function.__name__} takes {len(self.operands)} arguments")
         exprs = [as_expr(argument) for argument in arguments]
-        symbolic = graph_of(*exprs) if graph is None else graph
-        if symbolic is None and self.scalar:
-            return self._evaluate([e.offset for e in exprs])
-        graph = Graph() if symbolic is None else symbolic
+        graph = graph_of(*exprs) if graph is None else graph
+        if graph is None:
+            return Expr(applied(self.kernel, [e.offset for e in exprs], shape, size))
         columns = [
             graph.add_rows(store.PACK, e.nodes(graph)) if kind is Vector else e.nodes(graph)
             for kind, e in zip(self.operands, exprs, strict=True)
@@ -346,17 +345,4 @@ class Primitive:
         if self.fills:
             parts = np.broadcast_arrays(graph.constants(np.arange(1, size + 1)), nodes[..., None])
             nodes = graph.add_rows(store.LOOKUP, np.stack(parts, -1))
-        if symbolic is None:
-            from pybugs.engine.evaluator import Evaluator
-
-            return Expr(Evaluator(graph, nodes)())
         return Expr.of(graph, nodes)
-
-    def _evaluate(self, arrays: list[NDArray[np.float64]]) -> Expr:
-        shape = np.broadcast_shapes(*(a.shape for a in arrays))
-        size, memory = math.prod(shape), np.empty((len(arrays) + 1, *shape))
-        for k, array in enumerate(arrays):
-            memory[k + 1] = array
-        words = [size, *(size * k for k in range(len(memory)))]
-        self.kernel.entry(address_of(memory), struct.pack(f"{len(words)}q", *words))
-        return Expr(memory[0].copy())

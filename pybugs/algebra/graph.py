@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pybugs.algebra import interning, store, traversal
 from pybugs.algebra.simplify import simplify
@@ -65,11 +65,11 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
     return values[np.append(True, values[1:] != values[:-1])[: values.size]]
 
 
-def spans(starts: NDArray[Any], counts: NDArray[Any]) -> NDArray[np.int32]:
+def spans(starts: NDArray[Any], counts: NDArray[Any], dtype: DTypeLike = np.int32) -> NDArray[Any]:
     """The ranges start, ..., start + count - 1, end to end."""
-    shifts = (starts - (np.cumsum(counts) - counts)).astype(np.int32)
+    shifts = (starts - (np.cumsum(counts) - counts)).astype(dtype)
     positions = np.repeat(shifts, counts)
-    positions += np.arange(positions.size, dtype=np.int32)
+    positions += np.arange(positions.size, dtype=dtype)
     return positions
 
 

@@ -8,18 +8,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from pybugs.algebra import Expr
 from pybugs.graph.dummies import SOLVERS
-from pybugs.graph.lanes import Lanes
 from pybugs.graph.outline import Relation, names_in, walk
 from pybugs.library import DISTRIBUTIONS
 from pybugs.library.observable import Confining
 from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Logical, Name, Number, Stochastic
-
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
 
 # A change in the last digit of an argument hardly changes these. Any other function is taken to have jumps.
 CONTINUOUS = {
@@ -31,7 +26,7 @@ CONTINUOUS = {
 }
 
 
-def _compares(call: Call) -> bool:
+def compares(call: Call) -> bool:
     return any(isinstance(entry, Confining) for entry in DISTRIBUTIONS.get(call.function, ()))
 
 
@@ -42,7 +37,7 @@ def _decisive(statement: Logical | Stochastic, formulas: set[str]) -> Iterator[E
         roots = [statement.value]
     else:
         call, bounds = statement.distribution, statement.bounds
-        roots = [call] if _compares(call) else list(call.arguments)
+        roots = [call] if compares(call) else list(call.arguments)
         roots += [bounds.lower, bounds.upper] if bounds else []
     for node in walk(roots):
         if isinstance(node, Name):
@@ -123,12 +118,3 @@ def settled(value: Expr) -> Expr:
     if value.graph is not None and value.graph.writing:
         value.nodes(value.graph)
     return value
-
-
-def argument(low: Lowering, statement: Stochastic, node: Expression, lanes: Lanes) -> Expr:
-    """A distribution's parameter or bound."""
-    if id(statement) not in low.as_written:
-        return low.value(node, lanes)
-    with low.graph.as_written():
-        value = settled(low.value(node, lanes))
-    return value if _compares(statement.distribution) else value.relaxed()

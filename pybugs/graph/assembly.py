@@ -9,6 +9,7 @@ from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
 from pybugs.graph.doubts import open_doubts
+from pybugs.graph.inner import without_dummies
 from pybugs.graph.layouts import count_labels, join_predictions
 from pybugs.graph.lowering import Lowering
 from pybugs.graph.outline import Relation, names_in, relations
@@ -61,7 +62,7 @@ def _assemble(
     plates = count_labels(low, join_predictions(low, plates))
     pure = {name: datum.values for name, datum in data.items() if name not in variables}
     dag = Dag(program, low.graph, variables, plates, low.cut_leaves, low.cut_sources, pure, tuple(model))
-    dag = low.dummies.removed(dag, low)
+    dag = without_dummies(dag, low)
     if low.queries:
         dag = answer_queries(dag, low.queries)
     hidden = [plate for replicate in low.replicates for plate in replicate_plates(dag, replicate)]

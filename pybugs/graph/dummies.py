@@ -7,19 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.errors import ModelError, Place
-from pybugs.graph.dag import UNDEFINED, Dag
-from pybugs.graph.outline import Relation, names_in, walk
-from pybugs.graph.wording import written
+from pybugs.graph.outline import Relation, walk
 from pybugs.read.syntax import Call, Logical, Name, Values
-
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
 
 NEW_DUMMY = "a dummy variable"  # the name of a special form that no model can spell
 SOLVERS = ("ode", "ode.solution", "ode.block", "integral", "solution")
@@ -121,41 +113,3 @@ class Dummies:
             where = "its own differential equations"
             advice = "Use the result of ode in its place, or solve the equations together, in one call."
         return ModelError(f"{subject} depends on {name}, which has a value only inside {where}", place, advice)
-
-    def removed(self, dag: Dag, low: Lowering) -> Dag:
-        """The DAG without the nodes that depend on dummies. Nothing outside a solver may need one."""
-        if not self.names:
-            return dag
-        graph, leaves = self.graph, np.array(list(self.names))
-        inside = graph.highest(np.arange(len(graph), dtype=np.int32), leaves, 0) == 0
-        for plate in dag.plates:
-            values = [value for value in (*plate.parameters, plate.lower, plate.upper) if value is not None]
-            nodes = np.concatenate([np.empty(0, np.int32), *(value.nodes(graph).reshape(-1) for value in values)])
-            self.refuse(nodes, f"the distribution of {written(plate.statement.target)}", plate.statement.place)
-        for query in low.queries:
-            self.refuse(query.points, written(query.call), query.call.place)
-        for relation in dag.relations if inside[dag.cut_sources].any() else ():
-            for call in calls_in(relation, ("cut",)):
-                self.refuse(low.value(call.arguments[0], low.lanes(relation.loops)).nodes(graph), "cut", call.place)
-        self._check_results(dag, low)
-        hidden, variables = {f"{head}({name})" for name, head in self.heads.items()}, {}
-        for name, variable in dag.variables.items():
-            gone = (variable.nodes != UNDEFINED) & inside[variable.nodes]
-            if not gone.any() and name not in hidden:
-                variables[name] = variable
-            elif name not in hidden and (nodes := np.where(gone, np.int32(UNDEFINED), variable.nodes)).max() >= 0:
-                variables[name] = replace(variable, nodes=nodes, logical=variable.logical & ~gone)
-        return replace(dag, variables=variables, inner=frozenset(dag.variables.keys() - variables.keys()))
-
-    def _check_results(self, dag: Dag, low: Lowering) -> None:
-        """A solver's result may depend on a dummy only if it serves another solver's formulas."""
-        calls = {relation: calls_in(relation, SOLVERS) for relation in dag.relations}
-        serving = {*self.heads, *names_in(c for own in calls.values() for c in own if c.function == "ode.block")}
-        while more := {p for r in dag.relations if r.name in serving for p in r.parents} - serving:
-            serving |= more
-        for relation in dag.relations:
-            if calls[relation] and relation.name not in serving and relation.name in dag.variables:
-                for claim in low.tables[relation.name].claims:
-                    if claim.relation.statement is relation.statement:
-                        nodes = low.tables[relation.name].as_nodes()[claim.index]
-                        self.refuse(nodes, written(relation.statement.target), calls[relation][0].place)

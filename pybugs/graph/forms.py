@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pybugs.algebra import Expr, store, where
 from pybugs.errors import ModelError
+from pybugs.graph.context import Context
 from pybugs.graph.dummies import NEW_DUMMY, SOLVERS
 from pybugs.graph.lanes import Lanes
 from pybugs.graph.outline import walk
@@ -20,9 +21,6 @@ from pybugs.graph.wording import counted, first_of, sized, written
 from pybugs.library.vectors import combine
 from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Expression, Name
 
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
-
 
 def _arguments(call: Call, count: int) -> tuple[Expression, ...]:
     if len(call.arguments) != count:
@@ -30,7 +28,7 @@ def _arguments(call: Call, count: int) -> tuple[Expression, ...]:
     return call.arguments
 
 
-def _shape(low: Lowering, call: Call, lanes: Lanes) -> tuple[int, ...]:
+def _shape(low: Context, call: Call, lanes: Lanes) -> tuple[int, ...]:
     """The shape of the argument, which may well have missing or undefined elements."""
     (node,) = _arguments(call, 1)
     if not isinstance(node, Name) or (node.subscripts is None and node.name in lanes.counters):
@@ -39,15 +37,15 @@ def _shape(low: Lowering, call: Call, lanes: Lanes) -> tuple[int, ...]:
     return np.broadcast_shapes(*(part.shape for part in parts))[1:] or (1,)
 
 
-def _length(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _length(low: Context, call: Call, lanes: Lanes) -> Expr:
     return Expr([math.prod(_shape(low, call, lanes))])
 
 
-def _dim(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _dim(low: Context, call: Call, lanes: Lanes) -> Expr:
     return Expr([_shape(low, call, lanes)])
 
 
-def _part(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _part(low: Context, call: Call, lanes: Lanes) -> Expr:
     """Subscripts on an expression. A product of R's has two axes, where ours drops those of length 1."""
     value, parts = low.value(call.arguments[0], lanes), call.arguments[1:]
     blank = [isinstance(part, Call) and part.function == BLANK for part in parts]
@@ -77,13 +75,13 @@ def _part(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return value[(lane, *cells)]
 
 
-def _is_row(low: Lowering, node: Expression, lanes: Lanes) -> bool:
+def _is_row(low: Context, node: Expression, lanes: Lanes) -> bool:
     """Whether a vector comes from a vector times a matrix."""
     products = (part for part in walk([node]) if isinstance(part, Call) and part.function == "%*%")
     return (product := next(products, None)) is not None and low.value(product.arguments[0], lanes).ndim < 3
 
 
-def _positive(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _positive(low: Context, call: Call, lanes: Lanes) -> Expr:
     """A scale or a variance on its way to becoming a precision, whose sign would otherwise be lost."""
     value = low.value(call.arguments[0], lanes)
     if (wrong := (known := value.known())[known <= 0]).size:
@@ -92,7 +90,7 @@ def _positive(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return where(value >= 0, value, math.nan)
 
 
-def _cut(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _cut(low: Context, call: Call, lanes: Lanes) -> Expr:
     value, graph = low.value(_arguments(call, 1)[0], lanes), low.graph
     if value.is_constant:
         return value
@@ -107,7 +105,7 @@ def _cut(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return Expr.of(graph, nodes)
 
 
-def stochastic_cells(low: Lowering, call: Call, lanes: Lanes) -> tuple[Table, Index]:
+def stochastic_cells(low: Context, call: Call, lanes: Lanes) -> tuple[Table, Index]:
     """The cells of a first argument that stands for its distribution."""
     node, advice = call.arguments[0], "Give it a node that stands on the left of '~'."
     if not isinstance(node, Name):
@@ -122,7 +120,7 @@ def stochastic_cells(low: Lowering, call: Call, lanes: Lanes) -> tuple[Table, In
     return table, index
 
 
-def _query(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _query(low: Context, call: Call, lanes: Lanes) -> Expr:
     point = low.scalar(_arguments(call, 2)[1], lanes, f"the second argument of {call.function}")
     table, index = stochastic_cells(low, call, lanes)
     positions = table.positions(index)
@@ -134,7 +132,7 @@ def _query(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return Expr.of(low.graph, answers)
 
 
-def _replicate(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _replicate(low: Context, call: Call, lanes: Lanes) -> Expr:
     _arguments(call, 1)
     table, index = stochastic_cells(low, call, lanes)
     positions = table.positions(index)
@@ -149,7 +147,7 @@ def _replicate(low: Lowering, call: Call, lanes: Lanes) -> Expr:
     return Expr.of(low.graph, leaves.reshape(positions.shape))
 
 
-def _p_value(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _p_value(low: Context, call: Call, lanes: Lanes) -> Expr:
     return _replicate(low, call, lanes) < low.value(call.arguments[0], lanes)
 
 
@@ -159,13 +157,13 @@ RANDOM_FORMS = {
 }
 
 
-def _functional(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def _functional(low: Context, call: Call, lanes: Lanes) -> Expr:
     from pybugs.graph.functionals import lower_functional
 
     return lower_functional(low, call, lanes)
 
 
-SPECIAL_FORMS: dict[str, Callable[[Lowering, Call, Lanes], Expr]] = {
+SPECIAL_FORMS: dict[str, Callable[[Context, Call, Lanes], Expr]] = {
     "length": _length,
     "dim": _dim,
     "cut": _cut,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from pybugs.engine.evaluator import Evaluator
 from pybugs.engine.extraction import solved
 from pybugs.errors import ModelError
 from pybugs.graph import faults
+from pybugs.graph.context import Context
 from pybugs.graph.dummies import NEW_DUMMY, formula_name
 from pybugs.graph.lanes import Lanes
 from pybugs.graph.subscripts import subscript, subscripts
@@ -22,9 +23,6 @@ from pybugs.library.solvers.ode import MOST_STEPS, system_solver
 from pybugs.library.solvers.quadrature import INTEGRAL
 from pybugs.library.solvers.roots import ROOT
 from pybugs.read.syntax import Call, Expression, Name
-
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
 
 USAGE = {
     "ode": "init[], grid[], D(C[], t), origin, tol",
@@ -44,7 +42,7 @@ FAILURES = {
 class _Use:
     """One call, in some lanes."""
 
-    def __init__(self, low: Lowering, call: Call, lanes: Lanes) -> None:
+    def __init__(self, low: Context, call: Call, lanes: Lanes) -> None:
         self.low, self.call, self.lanes, self.graph, self.dummies = low, call, lanes, low.graph, low.dummies
         self.usage = f"Write {call.function}({USAGE[call.function]})."
         if len(call.arguments) != (count := USAGE[call.function].replace("D(C[], t)", "D").count(", ") + 1):
@@ -203,7 +201,7 @@ def _name(node: Expression) -> str:
     return node.name if isinstance(node, Name) else ""
 
 
-def _new_dummy(low: Lowering, target: Name, lanes: Lanes) -> Expr:
+def _new_dummy(low: Context, target: Name, lanes: Lanes) -> Expr:
     shape = [lanes.count]
     for node in target.subscripts or ():
         if node is None:
@@ -212,7 +210,7 @@ def _new_dummy(low: Lowering, target: Name, lanes: Lanes) -> Expr:
     return Expr.of(low.graph, low.dummies.new(target.name, math.prod(shape)).reshape(shape))
 
 
-def lower_functional(low: Lowering, call: Call, lanes: Lanes) -> Expr:
+def lower_functional(low: Context, call: Call, lanes: Lanes) -> Expr:
     if call.function == NEW_DUMMY:
         assert isinstance(call.arguments[0], Name)
         return _new_dummy(low, call.arguments[0], lanes)

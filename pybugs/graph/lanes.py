@@ -50,13 +50,6 @@ class Uneven(Exception):
         self.keys = keys
 
 
-def runs(firsts: Integers, counts: Integers) -> Integers:
-    """The ranges first, ..., first + count - 1, end to end."""
-    values = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-    values += np.arange(values.size)
-    return values
-
-
 def grouped(work: Callable[[Lanes], Result], lanes: Lanes) -> Iterator[tuple[Integers | None, Result]]:
     """The work's result on each group of lanes that it can take together, with their rows: None for all."""
     try:

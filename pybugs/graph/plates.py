@@ -7,11 +7,12 @@ from pybugs import library
 from pybugs.algebra import Expr
 from pybugs.errors import ModelError
 from pybugs.graph import faults
-from pybugs.graph.as_written import argument
+from pybugs.graph.as_written import compares, settled
+from pybugs.graph.context import with_own_shape
 from pybugs.graph.dag import Plate, Variable
 from pybugs.graph.lanes import Lanes, grouped
 from pybugs.graph.layouts import laid_out
-from pybugs.graph.lowering import Lowering, from_library, squeezed, with_own_shape
+from pybugs.graph.lowering import Lowering, from_library, squeezed
 from pybugs.graph.observed_sums import sum_plates
 from pybugs.graph.rounding import mended_argument, mended_counts
 from pybugs.graph.table import Claim, Table
@@ -38,10 +39,19 @@ def _with_axes(shape: Shape, count: int) -> Shape | None:
     return squeezed(shape) if len(squeezed(shape)) == count else None
 
 
+def _argument(low: Lowering, statement: Stochastic, node: Expression, lanes: Lanes) -> Expr:
+    """A distribution's parameter or bound."""
+    if id(statement) not in low.as_written:
+        return low.value(node, lanes)
+    with low.graph.as_written():
+        value = settled(low.value(node, lanes))
+    return value if compares(statement.distribution) else value.relaxed()
+
+
 def parameters(low: Lowering, statement: Stochastic, distribution: Distribution, lanes: Lanes) -> tuple[Expr, ...]:
     values: list[Expr] = []
     for node, (role, domain) in zip(statement.distribution.arguments, distribution.parameters.items(), strict=True):
-        value = argument(low, statement, node, lanes)
+        value = _argument(low, statement, node, lanes)
         shape = _with_axes(value.shape[1:], domain.ndim)
         if shape is None:
             cause = f"{role} in {statement.distribution.function} must be {KINDS[domain.ndim]}"
@@ -70,7 +80,7 @@ def implied_shape(distribution: Distribution, values: tuple[Expr, ...]) -> Shape
 def _bound(low: Lowering, statement: Stochastic, node: Expression | None, shape: Shape, lanes: Lanes) -> Expr | None:
     if node is None:
         return None
-    value = argument(low, statement, node, lanes)
+    value = _argument(low, statement, node, lanes)
     if squeezed(value.shape[1:]) == squeezed(shape):
         return with_own_shape(value, shape)
     if squeezed(value.shape[1:]):

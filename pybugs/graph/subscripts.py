@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, floor, store, where
 from pybugs.algebra.calculus import linear_parts
 from pybugs.graph import faults
+from pybugs.graph.context import ROUNDING, Context
 from pybugs.graph.lanes import Integers, Lanes, Uneven
 from pybugs.graph.table import Index, NotYet, Table
 from pybugs.graph.wording import check_size
 from pybugs.read.syntax import Expression, Name, Range
 
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
-
 Subscript = Integers | Expr
 """Counts from 1. It is (lanes,) for a single element and (lanes, length) for several, and an Expr if unknown."""
 
-ROUNDING = 1e-9  # 0.1 * 30 is a fair way to write the subscript 3
+
 ONLY_CELL: Index = (np.zeros(1, np.intp),)
 
 
-def subscript(low: Lowering, node: Expression, lanes: Lanes, fixed_role: str | None = None) -> Subscript:
+def subscript(low: Context, node: Expression, lanes: Lanes, fixed_role: str | None = None) -> Subscript:
     """`fixed_role` names the subscript's part in a message, where it may not be an unknown."""
     if isinstance(node, Name) and node.subscripts is None and node.name in lanes.counters:
         return lanes.counters[node.name]
@@ -80,7 +78,7 @@ def check_rank(name: Name, table: Table) -> None:
         raise faults.wrong_rank(name, table)
 
 
-def whole_shape(name: Name, table: Table) -> tuple[int, ...]:
+def entire_shape(name: Name, table: Table) -> tuple[int, ...]:
     """The table's shape, for a use that depends on all of it."""
     if table.unplaced and not table.fixed:
         raise NotYet(faults.size_unknown(name))
@@ -89,11 +87,11 @@ def whole_shape(name: Name, table: Table) -> tuple[int, ...]:
     return table.shape
 
 
-def subscripts(low: Lowering, name: Name, table: Table, lanes: Lanes, fixed_role: str | None = None) -> list[Subscript]:
+def subscripts(low: Context, name: Name, table: Table, lanes: Lanes, fixed_role: str | None = None) -> list[Subscript]:
     """The subscripts of a name on a right-hand side, checked against its shape and ready to broadcast."""
     if not table.ready.size:
-        whole_shape(name, table)
-    if name.subscripts is None and whole_shape(name, table) == (1,):
+        entire_shape(name, table)
+    if name.subscripts is None and entire_shape(name, table) == (1,):
         table.reach[0] = 1
         return [ONLY_CELL[0] + 1]
     check_rank(name, table)
@@ -103,18 +101,18 @@ def subscripts(low: Lowering, name: Name, table: Table, lanes: Lanes, fixed_role
         if isinstance(part, np.ndarray):
             check_within(name, table, axis, part, lanes)
         else:
-            table.reach[axis] = size = whole_shape(name, table)[axis]
+            table.reach[axis] = size = entire_shape(name, table)[axis]
             part = np.arange(1, size + 1)[None] if part is None else part
         parts.append(part)
     return crossed(parts, name)
 
 
-def reference(low: Lowering, name: Name, lanes: Lanes) -> Expr:
+def reference(low: Context, name: Name, lanes: Lanes) -> Expr:
     value = _stored_value(low, name, lanes)
     return value if low.graph.writing else value.relaxed()
 
 
-def _stored_value(low: Lowering, name: Name, lanes: Lanes) -> Expr:
+def _stored_value(low: Context, name: Name, lanes: Lanes) -> Expr:
     table = low.table(name)
     parts = subscripts(low, name, table, lanes)
     if any(isinstance(part, Expr) for part in parts):
@@ -158,7 +156,7 @@ def _mended(index: Expr) -> Expr:
     return where(abs(index - nearest) <= ROUNDING, nearest, index)
 
 
-def _look_up(low: Lowering, name: Name, table: Table, parts: list[Any], lanes: Lanes) -> Expr:
+def _look_up(low: Context, name: Name, table: Table, parts: list[Any], lanes: Lanes) -> Expr:
     graph, free = low.graph, [axis for axis, part in enumerate(parts) if isinstance(part, Expr)]
     cells, which = slices(table, parts, free)
     if table.unplaced:

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pybugs.algebra import Expr, concatenate
+from pybugs.algebra.graph import spans
 from pybugs.errors import ModelError
-from pybugs.graph.lanes import Integers, Lanes, Uneven, runs
+from pybugs.graph.context import Context
+from pybugs.graph.lanes import Integers, Lanes, Uneven
 from pybugs.graph.subscripts import slices, subscripts
 from pybugs.graph.wording import check_size
 from pybugs.read.syntax import Call, Expression, Name, Range
-
-if TYPE_CHECKING:
-    from pybugs.graph.lowering import Lowering
 
 ARGUMENTS = {"sum": 1, "mean": 1, "inprod": 2}
 LONGEST_DIRECT = 64  # the mean length above which overlapping ranges share partial sums
 
 
-def ragged_sum(low: Lowering, call: Call, lanes: Lanes) -> Expr | None:
+def ragged_sum(low: Context, call: Call, lanes: Lanes) -> Expr | None:
     """None if the call is of another kind or is faulty: the general path then takes it, and words any message."""
     if ARGUMENTS.get(call.function) != len(call.arguments):
         return None
@@ -41,7 +39,7 @@ def ragged_sum(low: Lowering, call: Call, lanes: Lanes) -> Expr | None:
         total = _from_blocks(low, ranged[0][0], ranged[0][1], extents[0][0], counts, lanes)
     if total is None:
         check_size(counts.sum(dtype=float), f"this use of {call.function}", call.place)
-        inner = lanes.nested(counts, {f"#{k}": runs(first, counts) for k, (first, _) in enumerate(extents)})
+        inner = lanes.nested(counts, {f"#{k}": spans(first, counts, np.intp) for k, (first, _) in enumerate(extents)})
         try:
             terms = [low.value(_with_counter(name, axis, f"#{k}"), inner) for k, (name, axis, _) in enumerate(ranged)]
         except (ModelError, Uneven):
@@ -66,7 +64,7 @@ def _with_counter(name: Name, axis: int, counter: str) -> Name:
     return replace(name, subscripts=tuple(parts))
 
 
-def _from_blocks(low: Lowering, name: Name, axis: int, first: Integers, counts: Integers, lanes: Lanes) -> Expr | None:
+def _from_blocks(low: Context, name: Name, axis: int, first: Integers, counts: Integers, lanes: Lanes) -> Expr | None:
     """Each sum from aligned blocks of 1, 2, 4, ... elements, so that all of sum(x[1:t]) take T log T terms."""
     table, stop = low.table(name), first - 1 + counts
     try:

@@ -10,8 +10,9 @@ from pybugs import library
 from pybugs.algebra import Expr, store
 from pybugs.graph import faults
 from pybugs.graph.as_written import settled
+from pybugs.graph.context import with_own_shape
 from pybugs.graph.lanes import Lanes, grouped
-from pybugs.graph.lowering import Lowering, from_library, squeezed, with_own_shape
+from pybugs.graph.lowering import Lowering, from_library, squeezed
 from pybugs.graph.outline import Relation
 from pybugs.graph.plates import distribution_of, implied_shape, parameters
 from pybugs.graph.subscripts import ONLY_CELL, check_rank, check_within, crossed, subscript

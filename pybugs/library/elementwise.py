@@ -71,7 +71,7 @@ def probit(p: Expr) -> Expr:
     return normal_quantile(log(p), log(1 - p))
 
 
-def _kept_whole(sign: Callable[[Expr, Expr], Expr], x: Expr, y: Expr) -> Expr:
+def _kept_together(sign: Callable[[Expr, Expr], Expr], x: Expr, y: Expr) -> Expr:
     """0.1 * (n - k) and max(a, b) - a can be exactly 0, and must not be rearranged into something just below it."""
     graph = graph_of(x, y)
     if graph is None or graph.writing or not any(graph.is_lumpy(nodes).any() for _, nodes in x.terms + y.terms):
@@ -84,7 +84,7 @@ def _kept_whole(sign: Callable[[Expr, Expr], Expr], x: Expr, y: Expr) -> Expr:
 def _plus(x: Expr, y: Expr) -> Expr:
     """-z + 1 is a difference too."""
     numbers = [x.offset, y.offset, *(weight for weight, _ in x.terms[-1:] + y.terms)]
-    return _kept_whole(operator.add, x, y) if any(n.size == 1 and n.item() < 0 for n in numbers) else x + y
+    return _kept_together(operator.add, x, y) if any(n.size == 1 and n.item() < 0 for n in numbers) else x + y
 
 
 def _nearly_equal(x: Expr, y: Expr) -> Expr:
@@ -108,7 +108,7 @@ def define(names: str, parameters: str, body: Callable[..., Any], summary: str, 
 
 
 define("+", "x y", _plus, "x + y")
-define("-", "x y", partial(_kept_whole, operator.sub), "x - y")
+define("-", "x y", partial(_kept_together, operator.sub), "x - y")
 define("*", "x y", operator.mul, "x * y; zero times anything is zero")
 define("/", "x y", operator.truediv, "x / y")
 define("^ **", "x y", operator.pow, "x to the power y")
