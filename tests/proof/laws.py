@@ -116,11 +116,23 @@ LAWS = {
         lambda x, a, b: np.where(x > 0, a * np.log(b) + xlogy(a - 1, x) - b * x - gammaln(a), -np.inf),
         lambda x, a, b: special.gammainc(a, b * np.maximum(x, 0)),
     ),
+    "dexp": Law(
+        lambda b: b > 0,
+        lambda rng, n, b: rng.standard_exponential(n) / b,
+        lambda x, b: np.where(x >= 0, np.log(b) - b * x, -np.inf),
+        lambda x, b: -np.expm1(-b * np.maximum(x, 0)),
+    ),
     "dweib": Law(
         lambda v, b: (v > 0) & (b > 0),
         lambda rng, n, v, b: (rng.standard_exponential(n) / b) ** (1 / v),
         lambda x, v, b: np.log(v * b) + (v - 1) * np.log(x) - b * x**v,
         lambda x, v, b: -np.expm1(-b * np.maximum(x, 0) ** v),
+    ),
+    "dpar": Law(
+        lambda a, c: (a > 0) & (c > 0),
+        lambda rng, n, a, c: c * np.exp(rng.standard_exponential(n) / a),
+        lambda x, a, c: np.where(x >= c, np.log(a / x) + a * np.log(c / x), -np.inf),
+        lambda x, a, c: 1 - (c / np.maximum(x, c)) ** a,
     ),
     "dbeta": Law(
         lambda a, b: (a > 0) & (b > 0),
@@ -149,6 +161,13 @@ LAWS = {
         lambda rng, n, m: rng.poisson(m, n),
         lambda x, m: xlogy(x, m) - m - gammaln(x + 1),
         lambda x, m: np.where(x < 0, 0.0, special.gammaincc(x + 1, m)),
+        whole=True,
+    ),
+    "dnegbin": Law(
+        lambda p, r: (p > 0) & (p <= 1) & (r > 0),
+        lambda rng, n, p, r: rng.negative_binomial(r, p, n),
+        lambda x, p, r: gammaln(x + r) - gammaln(r) - gammaln(x + 1) + r * np.log(p) + xlog1py(x, -p),
+        lambda x, p, r: np.where(x < 0, 0.0, special.betainc(r, x + 1, p)),
         whole=True,
     ),
     "dcat": Law(_are_weights, _category, lambda x, p: np.log(p[int(x) - 1] / p.sum(0)), whole=True),

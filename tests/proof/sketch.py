@@ -8,6 +8,8 @@ from functools import cache
 
 import numpy as np
 
+from .bases import CONSTANTS
+
 STATEMENT = re.compile(r"(.+?) (~|<-) (.+?)(?: ([TI])\((.*),(.*)\))?(?: for (.+))?")
 LOOP = re.compile(r"(\w+) in (\d+):(\d+)")
 NAME = re.compile(r"[A-Za-z_]\w*")
@@ -126,6 +128,9 @@ def _written(value):
 
 
 def sketched(lines, shown=(), sampler=None, **data):
+    """With the data given, and any of the usual constants that it uses."""
     sketch = Sketch(shown=list(shown), sampler=sampler or {})
-    sketch.add(lines, **data)
+    statements = sketch.add(lines)
+    wanted = set().union(*(s.uses for s in statements)) - {s.name for s in statements}
+    sketch.data = {name: value for name, value in CONSTANTS.items() if name in wanted} | data
     return sketch

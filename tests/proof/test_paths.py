@@ -2,7 +2,7 @@
 
 import pytest
 
-from .bases import BLOCKS, CONSTANTS
+from .bases import BLOCKS
 from .judge import judge
 from .sketch import sketched
 
@@ -248,7 +248,6 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_path(name):
     path, lines, lowered, options = CASES[name]
-    constants = {key: value for key, value in CONSTANTS.items() if f"{key}[" in lines}
-    verdict = judge(sketched(lines, **constants, **options), lowered, effort=EFFORT)
+    verdict = judge(sketched(lines, **options), lowered, effort=EFFORT)
     assert verdict.outcome == "right", f"{verdict.outcome}: {verdict.detail}"
     assert any(path in met for met in verdict.paths), verdict.paths
