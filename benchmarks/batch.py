@@ -19,7 +19,7 @@ from benchmarks.engines import JAGS, MODULES, Engine, Job, run_pybugs
 from benchmarks.harness import Report, Values, bugs_list, least, parse_options, r_dump
 from benchmarks.processes import execute, rscript
 from benchmarks.scores import effective_sizes
-from pybugs.resources import available_cores
+from pybugs.system.cores import available_cores
 
 BURNIN, PILOT_ITERATIONS = 500, 10_000
 MONITORS = ["mu", "sigma"]

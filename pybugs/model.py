@@ -7,7 +7,6 @@ from typing import Any
 
 from pybugs.errors import Source, UsageError
 from pybugs.read import read
-from pybugs.read.files import FilePath
 from pybugs.read.syntax import Dialect
 from pybugs.results.draws import Draws
 from pybugs.runs.built import BuiltModel
@@ -15,6 +14,7 @@ from pybugs.runs.length import plan
 from pybugs.runs.run import Run
 from pybugs.runs.samples import Samples, carry_out
 from pybugs.runs.settings import PRIOR_DRAWS, Settings, seed_or_new, whole
+from pybugs.system import FilePath
 
 AUTOMATIC_CHAINS = 4
 

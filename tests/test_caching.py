@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pybugs import caching
+from pybugs.system import caching
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
 

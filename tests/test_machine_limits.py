@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pybugs
-from pybugs import cgroups, resources, room
+from pybugs.system import cgroups, cores, room
 
 GB = 10**9
 NO_LIMIT = 9223372036854771712  # as version 1 writes it
@@ -74,7 +74,7 @@ def test_a_container_sees_its_own_group_at_the_top(groups):
 @pytest.mark.parametrize(("quota", "threads"), [(20000, 1), (250000, 3), (9900000, 8)])
 def test_the_default_number_of_threads_follows_a_quota(groups, monkeypatch, quota, threads):
     groups("0::/", {"cpu.max": f"{quota} 100000"})
-    monkeypatch.setattr(resources, "_quota", cgroups.cores)
+    monkeypatch.setattr(cores, "_quota", cgroups.cores)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(8), raising=False)
     assert pybugs.loads("model{ x ~ dnorm(0, 1) }").start().threads == threads
 

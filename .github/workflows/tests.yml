@@ -22,10 +22,11 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python -m pip install ".[test]" ruff mypy
+      - run: python -m pip install ".[test]" ruff mypy import-linter
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
+      - run: lint-imports --no-cache
 
   test:
     name: ${{ matrix.os }}, Python ${{ matrix.python }}

@@ -12,7 +12,7 @@ from pybugs.algebra import interning, store, traversal
 from pybugs.algebra.simplify import simplify
 from pybugs.algebra.store import Store
 from pybugs.native.jit import Kernel, Record
-from pybugs.room import ALWAYS_FITS, BYTES_PER_NODE, require
+from pybugs.system.room import ALWAYS_FITS, BYTES_PER_NODE, require
 
 Nodes = NDArray[np.int32]
 MOST_OPERATIONS = 256

@@ -17,11 +17,12 @@ import numpy as np
 from pybugs.errors import ReadError, UsageError
 from pybugs.graph.outline import relations
 from pybugs.read import Template
-from pybugs.read.files import DataFile, FilePath, read_source
+from pybugs.read.files import DataFile, read_source
 from pybugs.read.objects import from_frame
 from pybugs.read.sheets import Table
 from pybugs.read.sources import FORMATS
 from pybugs.read.syntax import Chain, Datum, Expression, Name, Range, Values
+from pybugs.system import FilePath
 
 DATA_ENDINGS = {*FORMATS, ".txt", ".dat", ".data", ".r", ".dump", ".odc"}
 _FORMS = "Give a list or generator of data sets, a mapping from names to data sets, a folder, or a pattern like *.csv."

@@ -14,7 +14,7 @@ from pybugs.batch.processes import WorkerLost, local_executor
 from pybugs.batch.records import Outcome, Task, failure
 from pybugs.batch.work import fit_chunk, try_model
 from pybugs.errors import BugsError, UsageError, warn
-from pybugs.resources import available_cores
+from pybugs.system.cores import available_cores
 from pybugs.version import __version__
 
 # Long enough to hide a scheduler's overhead, and short enough that an interruption loses little.

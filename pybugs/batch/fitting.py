@@ -21,7 +21,6 @@ from pybugs.errors import BugsWarning, ReadError, Source, UsageError, announce, 
 from pybugs.graph.wording import listed
 from pybugs.model import Model, as_list
 from pybugs.read import Template
-from pybugs.read.files import FilePath
 from pybugs.read.syntax import Dialect
 from pybugs.results.draws import Draws
 from pybugs.results.statistics import percentages
@@ -30,7 +29,8 @@ from pybugs.runs.progress import Progress
 from pybugs.runs.samples import ConvergenceWarning
 from pybugs.runs.settings import Settings, seed_or_new, whole
 from pybugs.runs.threads import uninterrupted
-from pybugs.writing import check_outputs
+from pybugs.system import FilePath
+from pybugs.system.writing import check_outputs
 
 MOST_WORKERS = 100_000
 MOST_NAMED, MOST_QUOTED = 6, 3

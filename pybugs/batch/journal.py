@@ -19,9 +19,9 @@ import numpy as np
 
 from pybugs.batch.records import Outcome, digest_of
 from pybugs.errors import BugsError, ReadError, warn
-from pybugs.read.files import FilePath
-from pybugs.resources import cache_folder
 from pybugs.runs.settings import whole
+from pybugs.system import FilePath
+from pybugs.system.caching import cache_folder
 
 FORMAT = 1
 _TITLE = b"pybugs journal, format "

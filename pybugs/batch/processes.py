@@ -17,7 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
-from pybugs import interpreter
+from pybugs.system import interpreter
 
 _IN_WORKER = "PYBUGS_BATCH_WORKER"
 # What Python's start-up prints comes before this line, and is passed over.

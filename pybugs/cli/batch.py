@@ -19,8 +19,8 @@ from pybugs.cli.options import (
     with_table_options,
 )
 from pybugs.errors import UsageError
-from pybugs.extras import need
-from pybugs.writing import CannotWrite, KeptElsewhere, check_outputs, replacing
+from pybugs.system.extras import need
+from pybugs.system.writing import CannotWrite, KeptElsewhere, check_outputs, replacing
 
 _FORMS = {"table": lambda batch: f"{batch}\n", "csv": Batch.to_csv, "json": Batch.to_json}
 

@@ -86,7 +86,7 @@ def _status_of(command: Callable[[], int]) -> int:
     except BugsError as error:
         say(error)
     except MemoryError:
-        from pybugs.room import room
+        from pybugs.system.room import room
 
         say(f"pybugs: out of memory\nMake the job smaller. Otherwise, {room().remedy}.")
     except OSError as error:

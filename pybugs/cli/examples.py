@@ -6,7 +6,7 @@ from pathlib import Path
 from pybugs.cli.console import DONE, say
 from pybugs.cli.options import count
 from pybugs.errors import UsageError
-from pybugs.extras import need
+from pybugs.system.extras import need
 from pybugs.textbook import oxygen
 from pybugs.textbook.replay import model_file
 from pybugs.textbook.vidakovic import EXAMPLES

@@ -5,7 +5,7 @@ import argparse
 from pybugs.cli.console import DONE
 from pybugs.cli.options import add_pick
 from pybugs.read import extract
-from pybugs.writing import check_outputs, replacing
+from pybugs.system.writing import check_outputs, replacing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

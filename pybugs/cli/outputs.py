@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from pybugs.cli import console
 from pybugs.cli.options import add_summary_options
 from pybugs.errors import BugsError
-from pybugs.extras import need
 from pybugs.results import statistics
 from pybugs.results.table import Table
 from pybugs.runs.settings import PRIOR_DRAWS
-from pybugs.writing import check_outputs
+from pybugs.system.extras import need
+from pybugs.system.writing import check_outputs
 
 if TYPE_CHECKING:
     from pybugs.runs.built import BuiltModel

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from pybugs import room
 from pybugs.errors import Place
 from pybugs.graph import review
 from pybugs.graph.as_written import statements_as_written
@@ -18,6 +17,7 @@ from pybugs.graph.predictive import answer_queries, replicate_plates
 from pybugs.graph.translation import translated
 from pybugs.graph.unrolling import unroll
 from pybugs.read.syntax import Name, Program, Values
+from pybugs.system import room
 
 
 def build(program: Program, data: Values, seed: int | None = None) -> Dag:

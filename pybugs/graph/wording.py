@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs import room
 from pybugs.errors import ModelError, Place
 from pybugs.limits import MAX_NODES
 from pybugs.read.syntax import BLANK, PART, POSITIVE, Call, Chain, Expression, Name, Number, Range
+from pybugs.system import room
 
 LONGEST_EXPRESSION = 70
 LONGEST_LIST = 8

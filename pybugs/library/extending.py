@@ -116,7 +116,9 @@ def distribution(
         members: dict[str, Any] = {key: staticmethod(_traced(called, part)) for key, part in given.items() if part}
         members["support"] = staticmethod(support if callable(support) else lambda *parameters: support)
         members |= {"name": called, "discrete": discrete, "parameters": dict.fromkeys(parameters, REAL) | domains}
-        register(type(called, (_OwnArray if axes else Distribution,), members | {"ndim": axes}))
+        # Journals are keyed by these members, so an option that is not used must add none.
+        members |= {"ndim": axes} if axes else {}
+        register(type(called, (_OwnArray if axes else Distribution,), members))
         _OWN.extend(DISTRIBUTIONS[called])
         return body
 

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from pybugs.algebra.graph import Nodes, as_nodes
 from pybugs.engine.instructions import Tape, run
-from pybugs.interrupts import give_way
 from pybugs.moves.move import Array
 from pybugs.moves.structure import colouring, row_starts
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, Record, kernel, record
+from pybugs.system.interrupts import give_way
 
 STRETCH_NANOSECONDS = 5e7  # between chances for Ctrl-C
 

@@ -1,23 +1,21 @@
-"""The kernel cache: object files named by a hash of all that went into them, loaded through llvmlite."""
+"""The kernel cache: object files named by a hash of all that went into them."""
 
 import contextlib
-import ctypes
 import hashlib
 import importlib.util
 import os
 import sys
-import threading
 from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
-from pybugs import caching
-from pybugs.native.jit import JIT_OPTIONS, Kernel
+from pybugs.native.language import JIT_OPTIONS, Definition
+from pybugs.system import bytecode
 
 # All that object code may ask of the C library. An unresolved symbol would be a crash, so the compiler checks.
 C_FUNCTIONS = frozenset(
@@ -25,8 +23,6 @@ C_FUNCTIONS = frozenset(
     "erf erfc floor ceil trunc fmod fma memcpy memmove memset".split()
 )
 FOLDER = "kernels"
-_lock = threading.RLock()
-_compiled: dict[str, bytes | str] = {}  # by this process: each kernel's code, or why it does not compile
 
 
 def _features() -> str:
@@ -43,15 +39,6 @@ def target_machine() -> Any:
 
 
 @cache
-def _engine() -> Any:
-    library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    for name in C_FUNCTIONS:
-        if hasattr(library, name):
-            llvm.add_symbol(name, ctypes.cast(getattr(library, name), ctypes.c_void_p).value)
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-
-
-@cache
 def _toolchain() -> bytes:
     """What all kernels depend on: the processor, the versions, and this folder's code."""
     facts = sys.version, llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name(), _features()
@@ -64,14 +51,14 @@ def _compiler_version() -> bytes:
     numba = importlib.util.find_spec("numba")
     assert numba and numba.origin
     files = [Path(numba.origin).with_name("_version.py")]
-    files += [Path(__file__).with_name(name) for name in ("jit.py", "lowering.py", "compiler.py")]
+    files += [Path(__file__).with_name(name) for name in ("language.py", "lowering.py", "compiler.py")]
     return b"".join(file.read_bytes() for file in files)
 
 
 def _describe(value: Any) -> str:
     """Text that changes whenever a value that a kernel uses would compile differently."""
     if isinstance(value, CodeType):
-        return repr((value.co_code, value.co_names, [_describe(c) for c in value.co_consts]))
+        return repr(bytecode.described(value, _describe))
     if isinstance(value, type):
         fields = value.__annotations__.items() if issubclass(value, tuple) else ()
         return repr((value.__name__, [(name, _describe(kind)) for name, kind in fields]))
@@ -85,48 +72,23 @@ def _describe(value: Any) -> str:
 @cache
 def _contents(function: FunctionType) -> tuple[str, list[FunctionType]]:
     """A description of a function and of the globals that it names, and the functions among those."""
-    names, scope = function.__code__.co_names, function.__globals__
-    used = [scope[name] for name in names if name in scope]
-    for module in [m for m in used if isinstance(m, ModuleType) and m.__name__.startswith("pybugs")]:
-        used += [getattr(module, name) for name in names if hasattr(module, name)]
+    used = bytecode.values_used(function, lambda module: module.startswith("pybugs"))
     parts = [function, function.__code__, function.__defaults__, *JIT_OPTIONS[function], *used]
-    return repr([_describe(part) for part in parts]), [
-        f for f in used if isinstance(f, FunctionType) and f in JIT_OPTIONS
-    ]
+    called = [value for value in used if isinstance(value, FunctionType) and value in JIT_OPTIONS]
+    return repr([_describe(part) for part in parts]), called
 
 
-def sources(kernel: Kernel) -> list[FunctionType]:
+def sources(kernel: Definition) -> list[FunctionType]:
     functions: list[Any] = [kernel.function]
     for function in functions:
         functions += [f for f in dict.fromkeys(_contents(function)[1]) if f not in functions]
     return functions
 
 
-def symbol_of(kernel: Kernel) -> str:
+def symbol_of(kernel: Definition) -> str:
     identity = [_contents(f)[0] for f in sources(kernel)], [_describe(k) for k in kernel.kinds], kernel.elementwise
     return f"{kernel.function.__name__}_{hashlib.sha256(_toolchain() + repr(identity).encode()).hexdigest()[:24]}"
 
 
 def file_name(symbol: str) -> str:
     return f"{FOLDER}/{symbol}.o"
-
-
-def load(kernel: Kernel) -> int:
-    """The address of a kernel's machine code, which is compiled if the cache lacks it."""
-    with _lock:
-        engine, symbol = _engine(), symbol_of(kernel)
-        if address := engine.get_function_address(symbol):
-            return int(address)
-        code = _compiled.get(symbol) or caching.read(file_name(symbol))
-        if code is None:
-            from pybugs.native.workers import compile_all
-
-            common = {symbol_of(k): k for k in Kernel.common}
-            missing = {s: k for s, k in common.items() if s not in _compiled and not caching.read(file_name(s))}
-            _compiled.update(compile_all(missing | {symbol: kernel}))
-            code = _compiled[symbol]
-        if isinstance(code, str):
-            raise RuntimeError(f"the kernel {kernel.function.__name__} does not compile:\n{code}")
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        return int(engine.get_function_address(symbol))

@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
-from pybugs.native import jit, lowering
+from pybugs.native import language, lowering
 from pybugs.native.cache import C_FUNCTIONS, target_machine
 
 OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -44,9 +44,9 @@ def _own_settings() -> Iterator[None]:
             context._internal_codegen = users_generator
 
 
-def compile_kernel(kernel: jit.Kernel, symbol: str) -> bytes:
-    for function in jit.JIT_OPTIONS.keys() - _registered:
-        register_jitable(**OPTIONS, **jit.JIT_OPTIONS[function])(function)
+def compile_kernel(kernel: language.Definition, symbol: str) -> bytes:
+    for function in language.JIT_OPTIONS.keys() - _registered:
+        register_jitable(**OPTIONS, **language.JIT_OPTIONS[function])(function)
         _registered.add(function)
     with _own_settings():
         compiled = cfunc(lowering.SIGNATURE, **OPTIONS)(lowering.entry_point(kernel))

@@ -1,4 +1,4 @@
-"""The LLVM behind the intrinsics of `jit.py`, and the entry points that turn words into a kernel's arguments."""
+"""The LLVM behind the intrinsics of `language.py`, and the entry points that turn words into a kernel's arguments."""
 
 import operator
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
-from pybugs.native import jit
+from pybugs.native import language
 
 WORD, DOUBLE = ir.IntType(64), ir.DoubleType()
 FLOATS, LONGS, INTS = (types.CPointer(t) for t in (types.float64, types.int64, types.int32))
@@ -77,28 +77,28 @@ def _define_local(stub: Callable[..., Any], pointer: Any) -> None:
 
 
 F, L = types.float64, types.int64
-_define(jit.jump, L, _jump, L, None, None)
-_define(jit.invoke, L, _invoke, L, None)
-_define(jit.as_longs, LONGS, lambda b, p: b.inttoptr(_to_word(b, p), WORD.as_pointer()), None)
-_define(jit.as_floats, FLOATS, lambda b, p: b.inttoptr(p, DOUBLE.as_pointer()), L)
-_define(jit.bits_of, L, lambda b, x: b.bitcast(x, WORD), F)
-_define(jit.float_of, F, lambda b, x: b.bitcast(x, DOUBLE), L)
-_define(jit.fma, F, _llvm_function("llvm.fmuladd.f64"), F, F, F)
-_define(jit.floor, F, _llvm_function("llvm.floor.f64"), F)
-_define(jit.wrapping_add, L, lambda b, x, y: b.add(x, y), L, L)
-_define(jit.wrapping_multiply, L, lambda b, x, y: b.mul(x, y), L, L)
-_define(jit.shift_right, L, lambda b, x, y: b.lshr(x, y), L, L)
+_define(language.jump, L, _jump, L, None, None)
+_define(language.invoke, L, _invoke, L, None)
+_define(language.as_longs, LONGS, lambda b, p: b.inttoptr(_to_word(b, p), WORD.as_pointer()), None)
+_define(language.as_floats, FLOATS, lambda b, p: b.inttoptr(p, DOUBLE.as_pointer()), L)
+_define(language.bits_of, L, lambda b, x: b.bitcast(x, WORD), F)
+_define(language.float_of, F, lambda b, x: b.bitcast(x, DOUBLE), L)
+_define(language.fma, F, _llvm_function("llvm.fmuladd.f64"), F, F, F)
+_define(language.floor, F, _llvm_function("llvm.floor.f64"), F)
+_define(language.wrapping_add, L, lambda b, x, y: b.add(x, y), L, L)
+_define(language.wrapping_multiply, L, lambda b, x, y: b.mul(x, y), L, L)
+_define(language.shift_right, L, lambda b, x, y: b.lshr(x, y), L, L)
 _define(
-    jit.choose,
+    language.choose,
     lambda c, a, b: F if types.float64 in (a, b) else L,
     lambda builder, c, a, b: builder.select(c, a, b),
     types.boolean,
     "result",
     "result",
 )
-_define_local(jit.local_floats, FLOATS)
-_define_local(jit.local_ints, INTS)
-_define_local(jit.local_longs, LONGS)
+_define_local(language.local_floats, FLOATS)
+_define_local(language.local_ints, INTS)
+_define_local(language.local_longs, LONGS)
 
 
 @intrinsic
@@ -123,14 +123,14 @@ def _from_words(context: Any, builder: Any, kinds: Any, memory: Any, words: Any)
     """The inverse of `jit.to_words`."""
     values, used = [], 0
     for kind in kinds:
-        if kind is jit.Memory:
+        if kind is language.Memory:
             values.append(memory)
             continue
         word = builder.load(builder.gep(words, [WORD(used)]))
         used += 1
         if kind is int or kind is float:
             values.append(word if kind is int else builder.bitcast(word, DOUBLE))
-        elif kind is jit.Own:
+        elif kind is language.Own:
             values.append(builder.gep(memory, [word]))
         elif issubclass(kind, tuple):
             inner = builder.inttoptr(word, WORD.as_pointer())
@@ -141,7 +141,7 @@ def _from_words(context: Any, builder: Any, kinds: Any, memory: Any, words: Any)
     return values
 
 
-def _call(context: Any, builder: Any, kernel: jit.Kernel, values: list[Any], result: Any) -> Any:
+def _call(context: Any, builder: Any, kernel: language.Definition, values: list[Any], result: Any) -> Any:
     typing = context.typing_context
     function = typing.resolve_value_type(kernel.function)
     signature = function.get_call_type(typing, tuple(numba_type(kind) for kind in kernel.kinds), {})
@@ -149,26 +149,28 @@ def _call(context: Any, builder: Any, kernel: jit.Kernel, values: list[Any], res
     return None if result is None else context.cast(builder, answer, signature.return_type, result)
 
 
-def _elementwise(context: Any, builder: Any, kernel: jit.Kernel, memory: Any, words: Any) -> Any:
+def _elementwise(context: Any, builder: Any, kernel: language.Definition, memory: Any, words: Any) -> Any:
     """The words are the count, then the offsets of the results and of each operand."""
-    operand_kinds = [kind for kind in kernel.kinds if kind not in (jit.Memory, jit.Result)]
-    count, out, *operands = _from_words(context, builder, [int] + [jit.Own] * (1 + len(operand_kinds)), memory, words)
+    operand_kinds = [kind for kind in kernel.kinds if kind not in (language.Memory, language.Result)]
+    count, out, *operands = _from_words(
+        context, builder, [int] + [language.Own] * (1 + len(operand_kinds)), memory, words
+    )
     with cgutils.for_range(builder, count) as loop:
         values, remaining = [], iter(operands)
         for kind in kernel.kinds:
-            if kind is jit.Memory:
+            if kind is language.Memory:
                 values.append(memory)
                 continue
-            value = builder.load(builder.gep(out if kind is jit.Result else next(remaining), [loop.index]))
+            value = builder.load(builder.gep(out if kind is language.Result else next(remaining), [loop.index]))
             values.append(value if kind is float else builder.gep(memory, [builder.fptosi(value, WORD)]))
-        if jit.Result in kernel.kinds:
+        if language.Result in kernel.kinds:
             _call(context, builder, kernel, values, None)
         else:
             builder.store(_call(context, builder, kernel, values, F), builder.gep(out, [loop.index]))
     return WORD(0)
 
 
-def entry_point(kernel: jit.Kernel) -> Callable[..., int]:
+def entry_point(kernel: language.Definition) -> Callable[..., int]:
     @intrinsic
     def enter(typing: Any, memory: Any, words: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -11,17 +11,17 @@ import subprocess
 import sys
 import traceback
 
-from pybugs import caching, interpreter
 from pybugs.native import cache
-from pybugs.native.jit import Kernel
-from pybugs.resources import available_cores
+from pybugs.native.language import Definition
+from pybugs.system import caching, interpreter
+from pybugs.system.cores import available_cores
 
 MOST_WORKERS = 4
 # Set for a worker and all that it starts, so that nothing in its start-up can set off workers without end.
 INSIDE_WORKER = "PYBUGS_COMPILING"
 
 
-def compile_all(kernels: dict[str, Kernel]) -> dict[str, bytes | str]:
+def compile_all(kernels: dict[str, Definition]) -> dict[str, bytes | str]:
     """For each symbol, the kernel's code, or why it does not compile."""
     print(_notice(len(kernels)), file=sys.stderr, flush=True)
     python = None if INSIDE_WORKER in os.environ else interpreter.executable()
@@ -39,7 +39,7 @@ def _notice(count: int) -> str:
     return f"pybugs: compiling kernels for this machine. This happens once, and takes {wait}."
 
 
-def _compile_here(kernel: Kernel, symbol: str) -> bytes | str:
+def _compile_here(kernel: Definition, symbol: str) -> bytes | str:
     from pybugs.native.compiler import compile_kernel
 
     try:
@@ -50,7 +50,7 @@ def _compile_here(kernel: Kernel, symbol: str) -> bytes | str:
     return code
 
 
-def _shares(kernels: dict[str, Kernel]) -> list[list[str]]:
+def _shares(kernels: dict[str, Definition]) -> list[list[str]]:
     """The symbols for each worker, with about as much code for each."""
     sizes = {symbol: sum(len(f.__code__.co_code) for f in cache.sources(k)) + 200 for symbol, k in kernels.items()}
     shares: list[list[str]] = [[] for _ in range(min(available_cores(), MOST_WORKERS, 1 + len(kernels) // 4))]
@@ -72,7 +72,7 @@ def _start(python: str) -> subprocess.Popen[bytes]:
     )
 
 
-def _compile_in_workers(python: str, kernels: dict[str, Kernel]) -> dict[str, bytes]:
+def _compile_in_workers(python: str, kernels: dict[str, Definition]) -> dict[str, bytes]:
     done = {}
     with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         replies = []
@@ -100,7 +100,7 @@ def _serve() -> None:
     for request in sys.stdin.buffer.read().decode().splitlines():
         module, name, symbol, elementwise = request.split()
         found = getattr(importlib.import_module(module), name)
-        kernel = Kernel(getattr(found, "function", found), elementwise == "True")
+        kernel = Definition(getattr(found, "function", found), elementwise == "True")
         # The symbols differ if this is another Python, or if pybugs was upgraded while the user's process ran.
         if cache.symbol_of(kernel) == symbol and isinstance(code := _compile_here(kernel, symbol), bytes):
             replies.append(f"\n{symbol} {code.hex()} end\n")

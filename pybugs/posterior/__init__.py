@@ -1,8 +1,7 @@
-"""The posterior stage: from the DAG to the density that samplers aim at, and to values that they can start from."""
+"""The posterior stage: from the DAG to the density that samplers aim at."""
 
 from pybugs.posterior.derivation import derive
 from pybugs.posterior.prior import derive_prior
-from pybugs.posterior.starting import Starter
 from pybugs.posterior.target import Posterior, Unknown
 
-__all__ = ["Posterior", "Starter", "Unknown", "derive", "derive_prior"]
+__all__ = ["Posterior", "Unknown", "derive", "derive_prior"]

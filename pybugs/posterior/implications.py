@@ -99,7 +99,7 @@ class Implications:
         """Gaussian elimination, so that sums may share terms, as the margins of a table do."""
         graph = self.graph
         solved: dict[int, Form] = {}
-        self._note_whole_vectors(plates)
+        self._note_solvable_vectors(plates)
         for plate in plates:
             self.absorbed[id(plate)] = absorbed = np.zeros(len(plate.value), bool)
             if plate.value.ndim > 1:
@@ -131,7 +131,7 @@ class Implications:
                 values[counts] = _snapped(Expr.of(graph, values[counts])).nodes(graph)
             self._determine(leaves, values)
 
-    def _note_whole_vectors(self, sums: list[Plate]) -> None:
+    def _note_solvable_vectors(self, sums: list[Plate]) -> None:
         """A vector can be solved for if each of its elements is a term of one observed sum, and of no other."""
         graph = self.graph
         vectors = [p for p in self.dag.plates if p.value.ndim > 1 and p.value.size and graph.op[p.value].all()]

@@ -9,10 +9,11 @@ from typing import Any, get_args
 from pybugs.errors import Source, UsageError
 from pybugs.read.arrays import merge
 from pybugs.read.document import Document, Role
-from pybugs.read.files import FilePath, read_source
+from pybugs.read.files import read_source
 from pybugs.read.prose import check_prose
 from pybugs.read.sources import Reader
 from pybugs.read.syntax import Dialect, Inputs, Program, Values
+from pybugs.system import FilePath
 
 __all__ = ["Template", "extract", "merge", "parse_model", "read", "read_values"]
 

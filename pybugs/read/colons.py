@@ -2,37 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
-
-from pybugs.errors import Place
 from pybugs.read.parsing import Word
-from pybugs.read.syntax import Dialect
+from pybugs.read.syntax import LooseColon, Setting
 
 _OPERATORS = {"PLUS", "MINUS", "TIMES", "SPECIAL", "LESS", "GREATER", "COMPARE", "AND", "OR"}
 _OPERAND_ENDS = {"NAME", "NUMBER", "_RPAR", "_RSQB"}
 _WITHIN = {*_OPERATORS, "NAME", "NUMBER", "POWER", "NOT"}
 _DEPTHS = {"_LPAR": 1, "_LSQB": 1, "_RPAR": -1, "_RSQB": -1}
-
-
-Setting = Literal["loop", "subscript", "value"]
-
-
-def is_tight(dialect: Dialect, setting: Setting) -> bool:
-    """Whether a colon binds as in R."""
-    return dialect == "jags" or (dialect == "nimble" and setting == "value")
-
-
-class LooseColon(NamedTuple):
-    """A range with an operator beside it, as it is written and with the brackets that each grouping implies."""
-
-    place: Place
-    setting: Setting
-    written: str
-    loose: str
-    tight: str
-
-    def meaning(self, dialect: Dialect) -> str:
-        return self.tight if is_tight(dialect, self.setting) else self.loose
 
 
 def _side(words: list[Word], colon: int, step: int) -> tuple[int, int]:

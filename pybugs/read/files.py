@@ -9,8 +9,7 @@ from pathlib import Path
 
 from pybugs.errors import Place, ReadError, Source, UsageError
 from pybugs.limits import MAX_FILE_BYTES
-
-FilePath = str | os.PathLike[str]
+from pybugs.system import FilePath
 
 ODC_SIGNATURE = b"CDOo"
 # Bytes that are not UTF-8 arrive as lone surrogates, and stand for the characters that Windows gives them.

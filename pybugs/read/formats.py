@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from pybugs.errors import BugsError, ReadError, Source
-from pybugs.extras import need
 from pybugs.read.arrays import check_size, merge
 from pybugs.read.cells import is_value
 from pybugs.read.files import DataFile, check_bytes, decode
@@ -24,6 +23,7 @@ from pybugs.read.r_files import read_r_file
 from pybugs.read.sheets import Table
 from pybugs.read.syntax import Values
 from pybugs.read.text import make_plain
+from pybugs.system.extras import need
 
 
 @contextmanager

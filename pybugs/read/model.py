@@ -14,7 +14,7 @@ import lark
 from pybugs.errors import ReadError, Source
 from pybugs.limits import MAX_DIMENSIONS, MAX_MODEL_CHARACTERS, MAX_NESTING
 from pybugs.read.blocks import Block
-from pybugs.read.colons import Setting, is_tight, loose_colons
+from pybugs.read.colons import loose_colons
 from pybugs.read.parsing import Snag, Word, load_grammar, parse, too_deep
 from pybugs.read.syntax import (
     BLANK,
@@ -33,8 +33,10 @@ from pybugs.read.syntax import (
     Number,
     Program,
     Range,
+    Setting,
     Statement,
     Stochastic,
+    is_tight,
 )
 from pybugs.read.text import Text
 

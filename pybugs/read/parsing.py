@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import lark
 
-from pybugs import caching, resources
+from pybugs import resources
 from pybugs.errors import Place, ReadError
 from pybugs.limits import MAX_NESTING
 from pybugs.read.text import Text
+from pybugs.system import caching
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _OPENING = {"_LPAR", "_LSQB", "_LBRACE", "VECTOR_START"}

@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from pybugs.extras import need
 from pybugs.limits import MAX_FILE_BYTES
 from pybugs.read.arrays import Group, Unusable, check_size, merge
 from pybugs.read.files import check_bytes
 from pybugs.read.objects import to_datum
 from pybugs.read.syntax import Datum, Values
+from pybugs.system.extras import need
 
 _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 

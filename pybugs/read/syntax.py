@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from pybugs.errors import Place
 
 if TYPE_CHECKING:
     from pybugs.read.blocks import Block
-    from pybugs.read.colons import LooseColon
     from pybugs.read.text import Text
 
 Dialect = Literal["bugs", "jags", "jags3", "nimble"]
@@ -129,6 +128,27 @@ class Conditional(Loop):
 
 Statement = Stochastic | Logical | Loop
 Node = Statement | Expression | Bounds
+
+
+Setting = Literal["loop", "subscript", "value"]
+
+
+def is_tight(dialect: Dialect, setting: Setting) -> bool:
+    """Whether a colon binds as in R."""
+    return dialect == "jags" or (dialect == "nimble" and setting == "value")
+
+
+class LooseColon(NamedTuple):
+    """A range with an operator beside it, as it is written and with the brackets that each grouping implies."""
+
+    place: Place
+    setting: Setting
+    written: str
+    loose: str
+    tight: str
+
+    def meaning(self, dialect: Dialect) -> str:
+        return self.tight if is_tight(dialect, self.setting) else self.loose
 
 
 @dataclass(frozen=True, slots=True)

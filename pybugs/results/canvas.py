@@ -5,10 +5,10 @@ import os
 from typing import Any
 
 from pybugs.errors import UsageError
-from pybugs.extras import need
-from pybugs.writing import write_whole
+from pybugs.system import FilePath
+from pybugs.system.extras import need
+from pybugs.system.writing import write_files
 
-FilePath = str | os.PathLike[str]
 INK, ACCENT, PALE = "#22303c", "#2b6ca3", "#c5dbec"
 DOTS_PER_INCH = 110
 
@@ -33,5 +33,5 @@ def finish(figure: Any, path: FilePath | None) -> Any:
             raise UsageError(
                 f"cannot tell what kind of picture {path} is", advice="End its name in .png, .svg or .pdf."
             )
-        write_whole({os.fspath(path): [render(figure, form)]})
+        write_files({os.fspath(path): [render(figure, form)]})
     return figure

@@ -13,7 +13,7 @@ from pybugs.errors import UsageError, warn
 from pybugs.results.blocks import BLOCK_VALUES, blocks
 from pybugs.results.decimals import FULL_PRECISION, LONGEST_LINE, powers_of_ten, write_lines
 from pybugs.results.named import NamedDraws
-from pybugs.writing import write_whole
+from pybugs.system.writing import write_files
 
 
 class Form(NamedTuple):
@@ -69,7 +69,7 @@ def write_coda(
         f"{name}\t{last - length + 1}\t{last}{chosen.line_end}".encode()
         for (name, length), last in zip(rows, accumulate(length for _, length in rows), strict=True)
     )
-    write_whole(contents)
+    write_files(contents)
     if os.path.exists(stale):
         warn(f"{stale} is left from an earlier run with more chains", advice="Do not read it with the new files.")
     return [index, *paths]

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from pybugs.errors import UsageError
-from pybugs.extras import need
 from pybugs.read.syntax import Program
-from pybugs.results.canvas import INK, PALE, FilePath, finish, new_figure
+from pybugs.results.canvas import INK, PALE, finish, new_figure
 from pybugs.results.doodle import Plate, Vertex, read_doodle
 from pybugs.results.layout import PADDING, Box, Item, arrange, plates_in
+from pybugs.system import FilePath
+from pybugs.system.extras import need
 
 MOST_VARIABLES, MOST_EDGES = 250, 1500
 POINTS_PER_INCH, MARGIN, KEY_HEIGHT, KEY_WIDTH = 72, 22, 22, 330

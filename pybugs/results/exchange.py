@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pybugs.extras import need
 from pybugs.results.blocks import Array
 from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, element_names
+from pybugs.system.extras import need
 from pybugs.version import __version__
 
 DATA_GROUPS = ("observed_data", "constant_data")

@@ -10,10 +10,11 @@ import numpy as np
 from pybugs.errors import UsageError, warn
 from pybugs.results import panels
 from pybugs.results.blocks import blocks
-from pybugs.results.canvas import ACCENT, INK, FilePath, finish, new_figure
+from pybugs.results.canvas import ACCENT, INK, finish, new_figure
 from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, UnknownName
 from pybugs.results.statistics import order_statistics, set_ends
+from pybugs.system import FilePath
 
 PANELS = ("trace", "density", "autocorrelation")
 # How many nodes each kind shows unasked, and at most.

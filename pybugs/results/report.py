@@ -9,17 +9,18 @@ from importlib import metadata
 from typing import Any
 
 from pybugs.errors import UsageError
-from pybugs.extras import need
 from pybugs.read.syntax import Program
-from pybugs.results.canvas import FilePath, render
+from pybugs.results.canvas import render
 from pybugs.results.criteria import Criterion
 from pybugs.results.diagram import draw_graph
 from pybugs.results.draws import Draws
 from pybugs.results.plots import CAPACITY, plot, representatives
 from pybugs.results.problems import Problem, diagnose
 from pybugs.results.summary import Summary
+from pybugs.system import FilePath
+from pybugs.system.extras import need
+from pybugs.system.writing import write_files
 from pybugs.version import __version__
-from pybugs.writing import write_whole
 
 MOST_PICTURED, MOST_TROUBLED, MOST_CATERPILLARS, MOST_PAIRED = 16, 8, 8, 5
 STYLE = """
@@ -140,4 +141,4 @@ def report(
         *(f'<h2 id="{name.lower()}">{name}</h2>\n{body}' for name, body in sections.items()),
         "</body>\n</html>\n",
     ]
-    write_whole({os.fspath(path): ["\n".join(page).encode(errors="replace")]})
+    write_files({os.fspath(path): ["\n".join(page).encode(errors="replace")]})

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pybugs.extras import need
 from pybugs.results.names import UnknownName, without_spaces
+from pybugs.system.extras import need
 
 
 def format_number(value: float, digits: int = 4) -> str:

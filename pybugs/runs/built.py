@@ -8,18 +8,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from pybugs import room
 from pybugs.errors import ModelError, Source, collecting_warnings
 from pybugs.graph import build
 from pybugs.graph.dag import Dag
 from pybugs.moves import Sampler
-from pybugs.posterior import Posterior, Starter, derive
-from pybugs.read.files import FilePath
+from pybugs.posterior import Posterior, derive
 from pybugs.read.model import read_as
 from pybugs.read.syntax import Inputs, Program, Values
 from pybugs.runs.definitions import Definitions
 from pybugs.runs.readings import Built, with_other_reading, worked_out
 from pybugs.runs.settings import seed_or_new
+from pybugs.starts.starting import Starter
+from pybugs.system import FilePath, room
 
 
 class BuiltModel:

@@ -21,7 +21,6 @@ from numpy.typing import NDArray
 from pybugs.errors import ReadError, Source, UsageError, collecting_warnings
 from pybugs.limits import MAX_NODES
 from pybugs.read.document import Document
-from pybugs.read.files import FilePath
 from pybugs.read.syntax import Datum, Dialect, Program, Values
 from pybugs.results.names import Directory
 from pybugs.runs.built import BuiltModel
@@ -32,8 +31,9 @@ from pybugs.runs.memory import NoRoom, allocate
 from pybugs.runs.run import Run
 from pybugs.runs.seal import seal_of
 from pybugs.runs.settings import Settings, whole
+from pybugs.system import FilePath
+from pybugs.system.writing import replacing
 from pybugs.version import __version__
-from pybugs.writing import replacing
 
 FORMAT = 1
 # The attributes of a run that say where it is in its plan, each with the value for a file that lacks it.

@@ -21,6 +21,7 @@ from pybugs.library.function import Function
 from pybugs.library.registry import DISTRIBUTIONS, FUNCTIONS
 from pybugs.read.model import levels
 from pybugs.read.syntax import Call, Program
+from pybugs.system import bytecode
 
 _TABLES: dict[str, dict[str, list[Any]]] = {"function": FUNCTIONS, "distribution": DISTRIBUTIONS}
 # These are the same objects on every worker, and some hold machine code, so they travel by name.
@@ -48,16 +49,15 @@ class _Unpacker(pickle.Unpickler):
         return getattr(toolkit, name)
 
 
-def _names_in(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for c in code.co_consts if isinstance(c, CodeType) for name in _names_in(c))]
-
-
 def _is_users(module: str | None) -> bool:
     return module == "__main__" or (module or "").partition(".")[0] not in _LIBRARIES
 
 
 def _describe(value: Any, seen: dict[int, tuple[int, Any]]) -> Any:
-    """Plain data that change when the value would act differently, and, unlike a pickle, not from run to run."""
+    """Plain data that change when the value would act differently, and, unlike a pickle, not from run to run.
+
+    Journals are keyed by it, so its form is part of their format.
+    """
     if id(value) in _TOOLS or isinstance(value, ModuleType):
         return _TOOLS.get(id(value)) or value.__name__
     if value is None or isinstance(value, int | float | str | bytes):
@@ -67,17 +67,12 @@ def _describe(value: Any, seen: dict[int, tuple[int, Any]]) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(repr(_describe(part, seen)) for part in value)
     if isinstance(value, CodeType):
-        return value.co_code, value.co_names, _describe(value.co_consts, seen)
+        return bytecode.described(value, lambda constant: _describe(constant, seen))
     if id(value) in seen:
         return "again", seen[id(value)][0]
     seen[id(value)] = len(seen), value
     if isinstance(value, FunctionType):
-        used = [cell.cell_contents for cell in value.__closure__ or ()]
-        if _is_users(value.__module__):
-            names, scope = _names_in(value.__code__), value.__globals__
-            used += [scope[name] for name in names if name in scope]
-            modules = [vars(part) for part in used if isinstance(part, ModuleType) and _is_users(part.__name__)]
-            used += [module[name] for module in modules for name in names if name in module]
+        used = bytecode.values_used(value, _is_users) if _is_users(value.__module__) else bytecode.closed_over(value)
         return _describe([value.__code__, value.__defaults__, value.__kwdefaults__, used], seen)
     if isinstance(value, Distribution):
         return _describe({name: getattr(value, name) for name in vars(type(value)) if name[0] != "_"}, seen)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.errors import UsageError
-from pybugs.room import ALWAYS_FITS, room, size
+from pybugs.system.room import ALWAYS_FITS, room, size
 
 # Summarising a node takes a few sorted and centred copies of its draws.
 WORKING_COPIES = 4

@@ -12,9 +12,10 @@ from pybugs.graph.dag import Dag
 from pybugs.graph.evidence import NAMES, Evidence, weigh
 from pybugs.graph.forks import Fork, forks_in, that_matter
 from pybugs.graph.wording import and_others
-from pybugs.posterior import Posterior, Starter
+from pybugs.posterior import Posterior
 from pybugs.read.model import read_as
 from pybugs.read.syntax import Dialect, Inputs, Program
+from pybugs.starts.starting import Starter
 
 Built = tuple[Dag, Posterior]
 Builder = Callable[[Program], Built]

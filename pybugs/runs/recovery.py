@@ -15,11 +15,11 @@ from pybugs.algebra import Expr, Nodes
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import UsageError, collecting_warnings
 from pybugs.graph.dag import UNDEFINED
-from pybugs.posterior.inits import read_inits
 from pybugs.posterior.target import Posterior
 from pybugs.read.syntax import Values
 from pybugs.results.names import element_names
 from pybugs.runs.ensemble import Floats
+from pybugs.starts.inits import read_inits
 
 # A draw that was rounded to the end of its range has an infinite log or logit. This one gives the same draw.
 FARTHEST = 745.0

@@ -10,8 +10,6 @@ import numpy as np
 from pybugs.engine.recorder import Recorder
 from pybugs.errors import ModelError, UsageError, warn
 from pybugs.read.syntax import Values
-from pybugs.resources import available_cores
-from pybugs.room import building, require
 from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
@@ -20,6 +18,8 @@ from pybugs.runs.progress import Progress
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import continuous_rows
+from pybugs.system.cores import available_cores
+from pybugs.system.room import building, require
 
 MOST_KEPT_UNKNOWNS = 25_000_000
 LARGE_GRAPH = 1_000_000

@@ -12,7 +12,6 @@ import numpy as np
 
 from pybugs.errors import BugsWarning, UsageError, announce, warn
 from pybugs.graph.wording import listed
-from pybugs.read.files import FilePath
 from pybugs.results.draws import Draws
 from pybugs.results.names import Nodes
 from pybugs.results.problems import MOST_NAMED, Problem
@@ -23,6 +22,7 @@ from pybugs.runs.ensemble import Floats
 from pybugs.runs.run import Run
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.verdict import find_problems
+from pybugs.system import FilePath
 
 if TYPE_CHECKING:
     from pybugs.results.criteria import Criterion, Predictive

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from pybugs.errors import BugsError, warn
 from pybugs.graph.outline import relations
-from pybugs.read.files import FilePath
 from pybugs.read.syntax import Stochastic, Values
 from pybugs.runs.checkpoint import Checkpoint, contents, stored_header, write
 from pybugs.runs.essentials import model_text, used_values
 from pybugs.runs.run import Run
 from pybugs.runs.threads import uninterrupted
-from pybugs.writing import CannotWrite, KeptElsewhere, check_outputs, explaining, real_path, spare_names
+from pybugs.system import FilePath
+from pybugs.system.writing import CannotWrite, KeptElsewhere, check_outputs, explaining, real_path, spare_names
 
 LEAST_INTERVAL_SECONDS = 2.0
 # Each checkpoint rewrites all the draws, so the gaps grow with the time that one takes.

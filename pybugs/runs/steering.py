@@ -9,8 +9,6 @@ import numpy as np
 
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import UsageError, warn
-from pybugs.posterior.inits import read_inits
-from pybugs.read.files import FilePath
 from pybugs.read.syntax import Datum, Values
 from pybugs.results.criteria import Criterion
 from pybugs.results.problems import Problem
@@ -24,6 +22,8 @@ from pybugs.runs.monitors import Monitors, Positions, gather, select_nodes
 from pybugs.runs.revival import Revived
 from pybugs.runs.run import MOST_KEPT_UNKNOWNS, PREDICTIONS, Run
 from pybugs.runs.settings import DEFAULT_BURNIN, MOST_CHAINS, Settings, whole
+from pybugs.starts.inits import read_inits
+from pybugs.system import FilePath
 
 _SAVED = "script"
 Keeper = Callable[[Floats], None]

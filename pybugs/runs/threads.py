@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pybugs.interrupts import pending
+from pybugs.system.interrupts import pending
 
 
 def in_parallel(job: Callable[[int], None], count: int, threads: int) -> None:

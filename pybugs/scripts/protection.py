@@ -7,7 +7,7 @@ from pybugs.results.coda import coda_paths
 from pybugs.runs.settings import MOST_CHAINS
 from pybugs.scripts.folders import with_ending
 from pybugs.scripts.steps import IMAGE_ENDING, Step, at
-from pybugs.writing import CannotWrite, check_outputs, identity, real_path
+from pybugs.system.writing import CannotWrite, check_outputs, identity, real_path
 
 STANDARD_INPUT_NAME = "<script>"
 

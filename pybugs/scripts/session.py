@@ -22,8 +22,8 @@ from pybugs.scripts.fit import Fit
 from pybugs.scripts.folders import with_ending
 from pybugs.scripts.record import Chosen, Window
 from pybugs.scripts.steps import IMAGE_ENDING, PICTURES
+from pybugs.system.writing import write_files
 from pybugs.version import __version__
-from pybugs.writing import write_whole
 
 USUAL_SEED, USUAL_DIGITS, MOST_DIGITS = 1, 4, 17
 
@@ -214,7 +214,7 @@ class Session:
         lists = [reports.bugs_list(state) for state in self.run.states()]
         if stem is None:
             return "".join(lists)
-        write_whole({f"{stem}{chain}.txt": [text.encode()] for chain, text in enumerate(lists, 1)})
+        write_files({f"{stem}{chain}.txt": [text.encode()] for chain, text in enumerate(lists, 1)})
         return "chains written out"
 
     def externalize(self, output: str) -> str:
@@ -228,7 +228,7 @@ class Session:
         return "model internalized"
 
     def save_log(self, output: str) -> None:
-        write_whole({output: [text.encode(errors="backslashreplace") for text in self.log]})
+        write_files({output: [text.encode(errors="backslashreplace") for text in self.log]})
 
     def show_updates(self, node: str = "") -> str:
         from pybugs.runs.description import describe

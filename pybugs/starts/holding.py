@@ -6,10 +6,11 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.errors import ModelError
-from pybugs.posterior import Posterior, Starter, Unknown
-from pybugs.posterior.inits import read_inits
+from pybugs.posterior import Posterior, Unknown
 from pybugs.posterior.parts import Array
 from pybugs.read.syntax import Values
+from pybugs.starts.inits import read_inits
+from pybugs.starts.starting import Starter
 
 
 class HoldingStarter(Starter):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pybugs import load
-from pybugs.writing import KeptElsewhere
+from pybugs.system.writing import KeptElsewhere
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 RUN = "run model.bug --iter 100 --chains 3"

@@ -120,8 +120,8 @@ def test_a_given_dialect_decides_in_silence_and_a_failure_names_the_other():
     ],
 )
 def test_a_text_that_means_one_thing_is_built_once_without_a_word(body, monkeypatch):
-    builds, build = [], pybugs.model.build
-    monkeypatch.setattr(pybugs.model, "build", lambda *given: builds.append(1) or build(*given))
+    builds, build = [], pybugs.runs.built.build
+    monkeypatch.setattr(pybugs.runs.built, "build", lambda *given: builds.append(1) or build(*given))
     assert (loaded(body, {"k": 2, "b": B})[1], builds) == ([], [1])
 
 

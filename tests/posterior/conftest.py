@@ -6,8 +6,9 @@ import pytest
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import Source
 from pybugs.graph import build
-from pybugs.posterior import Starter, derive
+from pybugs.posterior import derive
 from pybugs.read import read, read_values
+from pybugs.starts.starting import Starter
 
 
 class Derived:

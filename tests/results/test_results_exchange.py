@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pybugs
 from pybugs.errors import BugsWarning, UsageError
 from pybugs.results.table import format_number
-from pybugs.writing import write_whole
+from pybugs.system.writing import write_files
 
 
 def written(draws, folder, **options):
@@ -43,7 +43,7 @@ def test_a_failure_leaves_the_old_files(tmp_path, draws):
 
     (tmp_path / "a").write_text("old")
     with pytest.raises(UsageError, match="No space"):
-        write_whole({str(tmp_path / "a"): [b"new"], str(tmp_path / "b"): full_disk()})
+        write_files({str(tmp_path / "a"): [b"new"], str(tmp_path / "b"): full_disk()})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(UsageError, match="folder does not exist"):
         draws.write_coda(tmp_path / "absent" / "x")

@@ -11,9 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pybugs.errors import UsageError
-from pybugs.extras import need
 from pybugs.results.draws import Draws
 from pybugs.results.table import format_number
+from pybugs.system.extras import need
 
 
 def test_variables_elements_and_ranges(draws):

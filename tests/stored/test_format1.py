@@ -3,6 +3,7 @@
 `format1/` is never to be written again. Its `results.json` has the tables that the same release printed for them.
 """
 
+import ast
 import csv
 import json
 import shutil
@@ -121,3 +122,11 @@ def test_a_journal_gives_its_fits_and_takes_more(monkeypatch):
             file.write("d,5,1\nd,5,2\nd,5,3\n")
         more = pybugs.fit_many("mean.bug", "sites.csv", 1000, **options)
     assert (more.resumed, len(more), more.seed) == (3, 4, batch.seed)
+
+
+def test_a_users_distribution_is_described_by_the_members_that_it_had_in_format_1():
+    """The description is in a journal's keys. It holds bytecode, so no stored file would serve every Python."""
+    pybugs.distribution(lambda x, m: -x * m, name="dstored")
+    description = pybugs.loads("model { x ~ dunif(0, 1); y ~ dstored(x) }", {"y": 1}).definitions.description
+    members = [name for name, _ in ast.literal_eval(description.replace("inf", "0"))[0]]
+    assert members == ["log_density", "support", "name", "discrete", "parameters"]

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pybugs import cgroups
 from pybugs.errors import ModelError, Place
+from pybugs.system import cgroups
 
 ALWAYS_FITS = 64e6
 # The least that building takes for an element of a model, and for the work that is still to come on a node of a graph.

@@ -9,9 +9,18 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from pybugs.resources import cache_folder, user_cache_folder
-
 SEAL_SIZE = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    """The user's cache for pybugs, or the folder that PYBUGS_CACHE names. It may be absent or unwritable."""
+    return Path(os.environ.get("PYBUGS_CACHE") or user_cache_folder())
+
+
+def user_cache_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("pybugs")
 
 
 def read(name: str) -> bytes | None:

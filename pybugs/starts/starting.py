@@ -9,13 +9,13 @@ from pybugs.algebra import CycleError, Expr, Nodes, floor, maximum, minimum, sto
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import ModelError, warn
 from pybugs.posterior.checks import call_shown, shown
-from pybugs.posterior.inits import read_inits
 from pybugs.posterior.ordering import Ordering
 from pybugs.posterior.parts import Array, Mask, Part, Role, gathered, is_constant, pick
-from pybugs.posterior.repair import ABSURD, Repair
 from pybugs.posterior.target import Posterior
-from pybugs.posterior.typical import Scales, centre_and_width
 from pybugs.read.syntax import Values
+from pybugs.starts.inits import read_inits
+from pybugs.starts.repair import ABSURD, Repair
+from pybugs.starts.typical import Scales, centre_and_width
 
 SHRINKAGES = (1.0, 0.3, 0.03, 0.0)  # of the distances from the centres, in the order tried
 EXCESS = 1e4  # how many times worse than at the centres the worst factor may be

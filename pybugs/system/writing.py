@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pybugs.errors import UsageError
-from pybugs.read.files import FilePath
+from pybugs.system import FilePath
 
 
 class CannotWrite(UsageError):
@@ -143,7 +143,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         _put_in_place([(partial, target)])
 
 
-def write_whole(contents: Mapping[str, Iterable[bytes | memoryview]]) -> None:
+def write_files(contents: Mapping[str, Iterable[bytes | memoryview]]) -> None:
     """Write each path's pieces. The files get their names only when all are complete."""
     with contextlib.ExitStack() as stack:
         moves = []
