@@ -1,0 +1,113 @@
+"""The joint density of data and unknowns with all its constants, and with discrete states summed out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pybugs.algebra import Expr, Graph, Nodes, store
+from pybugs.algebra.calculus import linear_parts
+from pybugs.engine.evaluator import Evaluator
+from pybugs.moves.discrete import MOST_VALUES, eliminate, value_counts
+from pybugs.moves.terms import Terms, guarded
+from pybugs.posterior.density import log_density
+from pybugs.posterior.parts import Role, gathered
+from pybugs.posterior.target import Posterior
+from pybugs.runs.ensemble import Floats
+
+FEWEST_WINDOWED = 4  # fewer counts than this are no harder than continuous leaves
+LEAST_MARGIN = 5
+
+
+def _constant_in(graph: Graph, nodes: Nodes, weights: ArrayLike = 1.0) -> float:
+    opened = linear_parts(graph, nodes.reshape(-1), None, weights, offsets=True)
+    return float(opened.weights[opened.atoms == store.ONE].sum())
+
+
+@dataclass(frozen=True)
+class WholeTerms(Terms):
+    """Terms that keep count of the constants which they drop."""
+
+    constant: float = 0.0
+
+    @staticmethod
+    def of(graph: Graph, nodes: Nodes) -> "WholeTerms":
+        terms = Terms.adding(graph, nodes)
+        return WholeTerms(graph, terms.nodes, terms.weights, _constant_in(graph, nodes))
+
+    def replacing(self, leaves: ArrayLike, marginal: Expr) -> "WholeTerms":
+        graph, terms = self.graph, super().replacing(leaves, marginal)
+        opened = self[self.touch(leaves)].parts(leaves, offsets=True)
+        added = gathered(x.nodes(graph) for x in (opened[opened.atoms == store.ONE].coefficients, marginal))
+        return WholeTerms(graph, terms.nodes, terms.weights, self.constant + _constant_in(graph, added))
+
+
+def _joint_density(posterior: Posterior) -> Nodes:
+    """The distributions as they were stated, so that a t has no mixing weights to be integrated over."""
+    graph = posterior.graph
+    helpers = gathered(unknown.coordinates.leaves for unknown in posterior.unknowns if unknown.helper)
+    walls = posterior.factors[graph.op[posterior.factors] == store.REQUIRE]
+    densities = [log_density(part) for part in posterior.parts if part.role not in (Role.FORWARD, Role.ABSORBED)]
+    jacobians = [unknown.coordinates.log_jacobian for unknown in posterior.unknowns if not unknown.helper]
+    return gathered([walls[~graph.depends(walls, helpers)], *(x.nodes(graph) for x in densities + jacobians)])
+
+
+def wide_counts(posterior: Posterior) -> Nodes:
+    graph, leaves = posterior.graph, posterior.leaves
+    return leaves[(graph.whole[leaves] == store.WHOLE) & (value_counts(graph, leaves) > MOST_VALUES)]
+
+
+def _windows(graph: Graph, counts: Nodes, seen: Floats) -> Nodes | None:
+    """Leaves for the counts that reach well past all the values `seen`, if that leaves each few enough to sum."""
+    if counts.size < FEWEST_WINDOWED:
+        return None
+    least, most = seen.min(0), seen.max(0)
+    margin = np.ceil((most - least) / 2) + LEAST_MARGIN
+    lo, hi = np.maximum(graph.lo[counts], least - margin), np.minimum(graph.hi[counts], most + margin)
+    return graph.leaves(counts.size, lo, hi, store.WHOLE) if (hi - lo < MOST_VALUES).all() else None
+
+
+def _summed(graph: Graph, nodes: Nodes, states: Nodes) -> WholeTerms | None:
+    with np.errstate(all="ignore"):
+        found = eliminate(WholeTerms.of(graph, nodes), states) if states.size else None
+    return found.terms if found and isinstance(found.terms, WholeTerms) else None
+
+
+class Integrand:
+    """States are rows of `leaves`, the unknowns that are left. `counts_seen` are draws of the `wide_counts`."""
+
+    def __init__(self, posterior: Posterior, counts_seen: Floats) -> None:
+        self.posterior, self.graph = posterior, posterior.graph
+        graph, nodes, counts = self.graph, _joint_density(posterior), wide_counts(posterior)
+        leaves = gathered(unknown.coordinates.leaves for unknown in posterior.unknowns if not unknown.helper)
+        discrete = leaves[graph.whole[leaves] == store.WHOLE]
+        states, terms, gone = np.setdiff1d(discrete, counts), None, discrete
+        if (windows := _windows(graph, counts, counts_seen)) is not None:
+            terms = _summed(graph, graph.substitute(nodes, counts, windows), np.append(states, windows))
+        if terms is None:
+            terms, gone = _summed(graph, nodes, states), states
+        if terms is None:
+            terms, gone = WholeTerms.of(graph, nodes), leaves[:0]
+        self.terms, self.leaves = terms, leaves[~np.isin(leaves, gone)]
+        self.lo, self.hi = graph.lo[self.leaves], graph.hi[self.leaves]
+        self.whole = graph.whole[self.leaves] == store.WHOLE
+        self.smooth = np.flatnonzero(~self.whole)
+
+    def columns(self, leaves: Nodes) -> np.ndarray:
+        """Where leaves are in a state, or -1."""
+        column = np.full(len(self.graph), -1)
+        column[self.leaves] = np.arange(self.leaves.size)
+        return column[leaves]
+
+    @cached_property
+    def _evaluate(self) -> Evaluator:
+        summands = guarded(Expr.of(self.graph, self.terms.nodes) * self.terms.weights)
+        return Evaluator(self.graph, summands.sum().nodes(self.graph), self.leaves)
+
+    def heights(self, states: Floats) -> Floats:
+        """The log density, which is -inf for an impossible state."""
+        inside = ((self.lo <= states) & (states <= self.hi) & np.isfinite(states)).all(-1)
+        heights = np.full(inside.shape, -np.inf)
+        heights[inside] = self._evaluate(states[inside]) + self.terms.constant
+        return np.where(heights < np.inf, heights, -np.inf)
