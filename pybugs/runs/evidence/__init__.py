@@ -9,7 +9,7 @@ from pybugs.graph import build
 from pybugs.graph.wording import listed
 from pybugs.library.continuous import LogLikelihood
 from pybugs.moves import Sampler
-from pybugs.posterior import Starter, derive
+from pybugs.posterior import derive
 from pybugs.results.table import Table
 from pybugs.runs import scouts
 from pybugs.runs.evidence import constants
@@ -20,6 +20,7 @@ from pybugs.runs.evidence.vague import vague_note
 from pybugs.runs.evidence.walk import burnt
 from pybugs.runs.run import Run
 from pybugs.runs.settings import DEFAULT_BURNIN
+from pybugs.starts.starting import Starter
 
 __all__ = ["Evidence", "check", "evidence"]
 STREAM = 100  # among a run's random streams

@@ -10,7 +10,6 @@ import numpy as np
 from pybugs.engine.chain import Chain
 from pybugs.errors import ModelError, UsageError
 from pybugs.moves import Sampler
-from pybugs.posterior import Starter
 from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.evidence.bridge import FAILED, Estimate, bridge, error_of, have_mixed
 from pybugs.runs.evidence.integrand import Integrand, wide_counts
@@ -20,6 +19,7 @@ from pybugs.runs.evidence.unbounded import Unbounded
 from pybugs.runs.evidence.walk import Walk, burnt
 from pybugs.runs.places import Place, gather, weighty
 from pybugs.runs.progress import Progress
+from pybugs.starts.starting import Starter
 
 if TYPE_CHECKING:
     from pybugs.moves.landscape import Landscape
