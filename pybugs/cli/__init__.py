@@ -19,6 +19,7 @@ COMMANDS = {
     "script": "run an OpenBUGS or WinBUGS script",
     "extract": "write out the model, data and inits of a document as a plain file",
     "examples": "replay the textbook",
+    "install-r": "install the R package",
 }
 
 
@@ -29,7 +30,7 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     for name, purpose in COMMANDS.items():
         subparser = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         if name == command:
-            module = import_module(f"pybugs.cli.{name}")
+            module = import_module(f"pybugs.cli.{name.replace('-', '_')}")
             module.configure(subparser)
             subparser.set_defaults(execute=module.execute)
     return parser

@@ -102,9 +102,9 @@ class Penalties:
     def _moments(self) -> tuple[Floats, Floats]:
         """The mean of each log likelihood, and its variance."""
         evaluate, count = self._evaluator([self._log_likelihoods]), self._run.draws * self._run.settings.chains
-        origin, total, squares = None, np.zeros(len(self.variables)), np.zeros(len(self.variables))
-        for block in map(evaluate, self._run.unknowns(len(self.variables))):
-            origin = block[0, 0].copy() if origin is None else origin
+        origin, total, squares = np.zeros((3, len(self.variables)))
+        for number, block in enumerate(map(evaluate, self._run.unknowns(len(self.variables)))):
+            origin = origin if number else block[0, 0].copy()  # so that the squares do not cancel
             block -= origin
             total, squares = total + block.sum((0, 1)), squares + np.square(block).sum((0, 1))
         return total / count + origin, (squares - total**2 / count) / max(count - 1, 1)
