@@ -16,6 +16,7 @@ from pybugs.system.room import ALWAYS_FITS, BYTES_PER_NODE, require
 
 Nodes = NDArray[np.int32]
 MOST_OPERATIONS = 256
+STEPS_FOR_EACH_NODE = 40
 NODE_FIELDS = {
     "op": "u1",
     "whole": "u1",
@@ -73,6 +74,11 @@ def spans(starts: NDArray[Any], counts: NDArray[Any], dtype: DTypeLike = np.int3
     return positions
 
 
+def row_starts(rows: np.ndarray, count: int) -> Nodes:
+    """Where each row's entries start, once they are sorted by row."""
+    return as_nodes(np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))]))
+
+
 class Column:
     """A field of every node or edge. Its array is replaced as the graph grows, so it is looked up at each use.
 
@@ -104,6 +110,7 @@ class Graph:
     traits: Column
     start: Column
     depth: Column
+    relaxed: Column
     lo: Column
     hi: Column
     arg: Column
@@ -112,6 +119,8 @@ class Graph:
     def __init__(self) -> None:
         self._counters = np.array([1, 0, 0, 0, 0], np.int64)
         self.writing = False
+        self.frozen = 0  # the nodes that forks copy, which nothing changes
+        self.origin: Graph | None = None  # of a fork
         for name, dtype in (NODE_FIELDS | EDGE_FIELDS).items():
             setattr(self, name, Column(dtype))
         self.whole[store.ZERO] = store.WHOLE
@@ -147,6 +156,27 @@ class Graph:
             self.store.words[0] = self.store.address
         if more_nodes:
             interning.rehash(self.store)
+
+    def freeze(self) -> None:
+        self.frozen = len(self)
+
+    def end_at(self, size: int, rehash: bool = False) -> None:
+        """Drop all later nodes. They entered the table last, so no search for an earlier one passes through them."""
+        if size == len(self) and not rehash:
+            return
+        for name in NODE_FIELDS.keys() - {"start"}:
+            getattr(self, name)[size : len(self)] = 0
+        self._counters[[store.NODES, store.EDGES]] = size, self.start[size]
+        relaxed = self.relaxed[:size]
+        relaxed[relaxed > size] = 0
+        self._table[self._table >= (0 if rehash else size)] = 0
+        if rehash:
+            interning.rehash(self.store)
+
+    @property
+    def affordable_steps(self) -> int:
+        """For a search that should take time in proportion to the graph."""
+        return STEPS_FOR_EACH_NODE * len(self)
 
     def _check_memory(self, nodes: int, edges: int) -> None:
         """Each time that a large graph has grown by an eighth, see that there is room for the work on it."""

@@ -1,5 +1,8 @@
 """The plan of a chain's memory: one float64 array that holds its whole state."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,6 +13,17 @@ from pybugs.native.random import STATE_SIZE
 TUNING = STATE_SIZE  # the slot for how fast moves may adapt: at most 1, and 0 after burn-in
 ALWAYS_ZERO = TUNING + 1
 LANES = 4  # blocks are padded to this, so that vector loops need no remainder
+
+
+class Slots(NamedTuple):
+    """A named stretch of a chain's memory."""
+
+    offset: int
+    shape: tuple[int, ...]
+
+    def of(self, memory: np.ndarray) -> np.ndarray:
+        """A view."""
+        return memory[self.offset : self.offset + math.prod(self.shape)].reshape(self.shape)
 
 
 class Layout:
@@ -32,6 +46,9 @@ class Layout:
         if contents is not None:
             self.preset(slice(offset, offset + size), contents)
         return offset
+
+    def named(self, *shape: int, contents: ArrayLike | None = None) -> Slots:
+        return Slots(self.reserve(math.prod(shape), contents), shape)
 
     def preset(self, slots: slice | Nodes, contents: ArrayLike) -> None:
         self._contents.append((slots, contents))

@@ -19,7 +19,7 @@ BATCH = 16
 LARGEST_BATCHED = 400  # nodes
 
 
-class Plan(NamedTuple):
+class Recording(NamedTuple):
     """A draw's rows are `size` of the tape's `width` results from `first` on, and then `raw` slots of the chain."""
 
     batch: int
@@ -58,7 +58,7 @@ class Recorder:
         targets, compiled = self.layout.slots(as_nodes(copies)), compile_tapes(self.layout, [results])
         self.tape, self.cost = compiled.body, compiled.body.cost / batch + 2 * self.size
         self._plan = record(
-            Plan,
+            Recording,
             batch=batch,
             given=leaves.size,
             sources=chain_layout.slots(leaves),
@@ -83,7 +83,7 @@ class Recorder:
 
 @kernel
 def store_draws(
-    v: Memory, sweep: Longs, thin: int, album: Album, own: Floats, p: Plan, draws: int, address: int, stride: int
+    v: Memory, sweep: Longs, thin: int, album: Album, own: Floats, p: Recording, draws: int, address: int, stride: int
 ) -> int:
     out, stream, saved, done = as_floats(address), as_longs(own), local_longs(4), 0
     first = int(own[PHASE]) % p.batch

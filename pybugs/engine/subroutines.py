@@ -173,7 +173,7 @@ _directories: WeakKeyDictionary[Graph, Directory] = WeakKeyDictionary()
 
 
 def directory_of(graph: Graph) -> Directory:
-    return _directories.setdefault(graph, Directory())
+    return _directories.setdefault(graph.origin or graph, Directory())
 
 
 def _solved(number: float, image: Vector, given: Vector, out: Result) -> None:

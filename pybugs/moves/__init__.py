@@ -1,5 +1,1 @@
-"""The updates: each file reads one kind of structure off the graph and makes a move of it."""
-
-from pybugs.moves.sampler import KINDS, Sampler
-
-__all__ = ["KINDS", "Sampler"]
+"""The updates. Each file has a matcher, which reads one kind of structure, and the step that it plans."""

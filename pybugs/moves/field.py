@@ -4,87 +4,28 @@ The standardised leaves are z = L'x - L^-1 b. Changing the variances with z held
 along, which frees them from it: for an exact Gaussian, that is an update with the block integrated out.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from pybugs.algebra import Expr, Nodes, concatenate
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis.quadratic import Entries
+from pybugs.analysis.terms import Terms, total
+from pybugs.engine.cholesky import Factor, Pattern
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape, copy_block
 from pybugs.engine.layout import Layout
-from pybugs.moves.cholesky import Factor, Pattern, below_diagonal, factorise, solve_lower
+from pybugs.moves.kernels.field import STATUS, Space, place, refactor, standardise
 from pybugs.moves.metropolis import Density, Metropolis
-from pybugs.moves.quadratic import Entries
-from pybugs.moves.terms import Terms, total
-from pybugs.native.jit import Floats, Ints, Memory, Own, Record, kernel, record, routine
+from pybugs.moves.step import Step
+from pybugs.native.jit import Record, record
 
-LOG_DET, SOUND, STATUS = range(3)
-MOST_ENTRIES = 20_000_000
+CARRYING = "Metropolis that carries the block along (scale move)"
 
 
-class Space(NamedTuple):
-    """Vectors are in the order of elimination."""
-
-    factor: Factor
-    slots: Ints
-    lo: Floats
-    hi: Floats
-    rank: Ints
-    given: int
-    places: Ints
-    exact: Own  # the given entries of Q, then b
-    approximate: int
-    learned: Own  # to be added to Q, in L's pattern, then to b
-    centre: Own  # L^-1 b
-    status: Own
-    z: Own
-    penalty: Own  # a leaf: log det L, or infinity when x is out of bounds
-
-
-@kernel
-def _refactor(s: Space) -> int:
-    f = s.factor
-    entries = f.starts[f.size]
-    for k in range(entries):
-        f.values[k] = s.learned[k] if s.approximate else 0.0
-    for k in range(s.given):
-        f.values[s.places[k]] += s.exact[k]
-    for k in range(f.size):
-        s.centre[s.rank[k]] = s.exact[s.given + k] + (s.learned[entries + s.rank[k]] if s.approximate else 0.0)
-    s.status[LOG_DET], s.status[SOUND] = factorise(f)
-    solve_lower(f, s.centre)
-    return 0
-
-
-@kernel
-def standardise(v: Memory, s: Space) -> int:
-    """From x to z."""
-    f = s.factor
-    for j in range(f.size - 1, -1, -1):
-        f.work[j] = x = v[s.slots[j]]
-        s.z[j] = x / f.values[f.starts[j]] + below_diagonal(f, j, f.work) - s.centre[j]
-    s.penalty[0] = s.status[LOG_DET]
-    return 0
-
-
-@routine
-def locate(s: Space) -> bool:
-    """From z to x, in the factor's work space. Returns whether x is within bounds."""
-    f, inside = s.factor, True
-    for j in range(f.size - 1, -1, -1):
-        f.work[j] = x = (s.z[j] + s.centre[j] - below_diagonal(f, j, f.work)) * f.values[f.starts[j]]
-        inside &= (s.lo[j] <= x) & (x <= s.hi[j])
-    return inside
-
-
-@kernel
-def place(v: Memory, s: Space) -> int:
-    s.penalty[0] = s.status[LOG_DET] if locate(s) else math.inf
-    for j in range(s.factor.size):
-        v[s.slots[j]] = min(max(s.factor.work[j], s.lo[j]), s.hi[j])
-    return 0
+def carriers(block: Step, sets: tuple[Nodes, ...]) -> tuple[Step, ...]:
+    """For the plan to show. They are compiled as part of the block."""
+    reason = "it would mix slowly with the block held still"
+    return tuple(Step(CARRYING, reason, leaves, block.terms, block.density) for leaves in sets if leaves.size)
 
 
 class Assembly:
@@ -125,7 +66,7 @@ class Field:
         self.words = Record(self.space)
         self.solve_cost = 10 + 3.0 * n + 0.7 * size
         self.refactor = Tape.calling(
-            _refactor, self.words, cost=self.solve_cost + 20 + 6 * n + 3 * size + 0.4 * pattern.operations
+            refactor, self.words, cost=self.solve_cost + 20 + 6 * n + 3 * size + 0.4 * pattern.operations
         )
         self.standardise = Tape.calling(standardise, None, self.words, cost=self.solve_cost)
         self.place = Tape.calling(place, None, self.words, cost=self.solve_cost)
@@ -142,5 +83,6 @@ class Field:
         saved, size = self.layout.reserve(self._state_size), self._state_size
         keep, undo = (Tape.calling(copy_block, size, *pair) for pair in ((saved, self._state), (self._state, saved)))
         body = self.assembly.body + self.refactor + self.place + density
-        how = "Metropolis that carries the block along (scale move)"
-        return Metropolis(self.layout, scales[None], Density(first, body, offset, keep, undo), how)
+        move = Metropolis(self.layout, scales[None], Density(first, body, offset, keep, undo))
+        move.kind = CARRYING
+        return move

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis.landscape import Landscape
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout
-from pybugs.moves.landscape import Landscape
 from pybugs.moves.mixture import FREEDOM, Mixture
 from pybugs.native.jit import Floats, Ints, Longs, Memory, as_longs, kernel, record, routine
 from pybugs.native.maths import exp, log, logaddexp
@@ -140,9 +140,10 @@ def _jump(v: Memory, j: Jumps) -> int:
 def jumps(landscape: Landscape, mixture: Mixture, remembered: np.ndarray, sweep_cost: float) -> Tape:
     """A tape for one chain, which takes about as long as a sweep. It clears the `remembered` slots after a jump."""
     layout, smooth = Layout(landscape.graph), landscape.smooth
-    targets, compiled = layout.slots(landscape.live), compile_tapes(layout, [landscape.density])
-    density, (parts, width) = compiled.body, mixture.means.shape
-    redraw = assignment(layout, landscape.summed, landscape.redrawn) if landscape.summed.size else Tape()
+    targets, (parts, width) = layout.slots(landscape.live), mixture.means.shape
+    with landscape.nodes() as (height, summed, draws):
+        compiled = compile_tapes(layout, [height])
+        density, redraw = compiled.body, assignment(layout, summed, draws) if summed.size else Tape()
     own = layout.new_memory()
     Tape.joining(*layout.setup)(own)
     try_cost = density.cost + 30 * parts + mixture.axes.size

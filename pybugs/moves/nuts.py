@@ -1,140 +1,50 @@
-"""The No-U-Turn sampler with multinomial draws (Hoffman and Gelman 2014; Betancourt 2017) and a diagonal metric.
+"""NUTS needs only gradients, so it takes the smooth blocks whose Hessian is too full to factorise."""
 
-It needs only gradients, so it takes the smooth blocks whose Hessian is too full to factorise.
-"""
-
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from pybugs.algebra import Nodes
 from pybugs.algebra.calculus import gradient
+from pybugs.analysis.component import Component
+from pybugs.analysis.terms import Terms, total
 from pybugs.engine.compiler import compile_tapes
-from pybugs.engine.instructions import Tape, run
-from pybugs.engine.layout import TUNING, Layout
-from pybugs.moves.cholesky import dot
-from pybugs.moves.move import Array, Move, Window
-from pybugs.moves.terms import Terms, total
-from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, kernel, record, routine
-from pybugs.native.maths import exp, logaddexp
-from pybugs.native.random import exponential, normal, uniform
+from pybugs.engine.instructions import Tape
+from pybugs.engine.layout import Layout, Slots
+from pybugs.moves.kernels.nuts import ROWS, Tree, update
+from pybugs.moves.move import GRADIENTS, TALLY, TRIES, Array, Move
+from pybugs.moves.step import Step
+from pybugs.moves.tuning.phases import Phase, Tuner, Window
+from pybugs.native.jit import record
 
-DEEPEST = 10
-ACCEPTANCE = 0.8
-DIVERGENT = 1000.0
-# Rows of the work space. Each end of the path has three: position, momentum and gradient.
-ENDS, CHOSEN, OFFERED, SUM, NEW_SUM, MARKS = 0, 6, 7, 8, 9, 10
-ROWS = MARKS + 2 * DEEPEST
+FIRST_STEP, USUAL_GRADIENTS, LEAF_COST = 0.1, 30, 5
+FEWEST_TO_FIT, PRIOR_DRAWS = 15, 2
 
 
-class Plan(NamedTuple):
-    size: int
-    slots: Ints
-    lo: Floats
-    hi: Floats
-    prelude: Longs
-    body: Longs
-    density: Own
-    gradient: Own
-    scale: Own
-    step: Own
-    work: Own
+class MetricTuner(Tuner):
+    def __init__(self, traced: Nodes, scale: Slots, step: Slots) -> None:
+        self.traced, self.scale, self.step = traced, scale, step
 
-
-@routine
-def _add(n: int, target: Floats, keep: float, source: Floats) -> None:
-    for k in range(n):
-        target[k] = source[k] + (target[k] if keep else 0.0)
-
-
-@routine
-def _leap(v: Memory, p: Plan, end: Floats, step: float) -> float:
-    """One leapfrog step of an end of the path. Returns minus the energy, or NaN beyond a limit."""
-    n, inside = p.size, True
-    for k in range(n):
-        end[n + k] += 0.5 * step * end[2 * n + k]
-        v[p.slots[k]] = end[k] = end[k] + step * p.scale[k] * end[n + k]
-        inside &= (p.lo[k] <= end[k]) & (end[k] <= p.hi[k])
-    if not inside:
-        return math.nan
-    run(v, p.body)
-    for k in range(n):
-        end[2 * n + k] = p.scale[k] * p.gradient[k]
-        end[n + k] += 0.5 * step * end[2 * n + k]
-    return p.density[0] - 0.5 * dot(n, end + n, end + n)
-
-
-@routine
-def _turned_within(p: Plan, momentum: Floats, taken: int) -> bool:
-    """Whether a subtree that ends at this step has turned. Each subtree's first momentum and prior sum are kept."""
-    n, total = p.size, p.work + NEW_SUM * p.size
-    mark, bits = 0, taken >> 1
-    while bits:
-        mark, bits = mark + (bits & 1), bits >> 1
-    if not taken & 1:
-        _add(n, p.work + (MARKS + 2 * mark) * n, 0.0, momentum)
-        _add(n, p.work + (MARKS + 2 * mark + 1) * n, 0.0, total)
-    _add(n, total, 1.0, momentum)
-    while taken & 1:
-        first, before = p.work + (MARKS + 2 * mark) * n, p.work + (MARKS + 2 * mark + 1) * n
-        if dot(n, total, first) <= dot(n, before, first) or dot(n, total, momentum) <= dot(n, before, momentum):
-            return True
-        mark, taken = mark - 1, taken >> 1
-    return False
-
-
-@kernel
-def _update(v: Memory, p: Plan) -> int:
-    n, work = p.size, p.work
-    chosen, offered, total, new_total = work + CHOSEN * n, work + OFFERED * n, work + SUM * n, work + NEW_SUM * n
-    run(v, p.prelude)
-    for k in range(n):
-        chosen[k] = work[k] = v[p.slots[k]]
-        total[k] = work[n + k] = normal(v)
-        work[2 * n + k] = 0.0
-    start = _leap(v, p, work, 0.0)
-    _add(3 * n, work + 3 * n, 0.0, work)
-    size = p.step[0] * (0.8 + 0.4 * uniform(v))
-    weight, chances, counted, stopped, depth = 0.0, 0.0, 0, False, 0
-    while depth < DEEPEST and not stopped:
-        forward = uniform(v) < 0.5
-        end, new_weight = work + 3 * n * forward, -math.inf
-        for k in range(n):
-            new_total[k] = 0.0
-        for taken in range(1 << depth):
-            rise = _leap(v, p, end, size if forward else -size) - start
-            # A wall met late in a path says nothing against the step size.
-            if abs(rise) < math.inf or not depth:
-                chances, counted = chances + (exp(min(rise, 0.0)) if abs(rise) < math.inf else 0.0), counted + 1
-            stopped = not -DIVERGENT < rise < math.inf or _turned_within(p, end + n, taken)
-            if stopped:
-                break
-            new_weight = logaddexp(new_weight, rise)
-            if rise - new_weight > -exponential(v):
-                _add(n, offered, 0.0, end)
-        if not stopped:
-            if new_weight - weight > -exponential(v):
-                _add(n, chosen, 0.0, offered)
-            weight, depth = logaddexp(weight, new_weight), depth + 1
-            _add(n, total, 1.0, new_total)
-            stopped = dot(n, total, work + n) <= 0.0 or dot(n, total, work + 4 * n) <= 0.0
-    for k in range(n):
-        v[p.slots[k]] = chosen[k]
-    p.step[0] = min(p.step[0] * exp(v[TUNING] * v[TUNING] * 2.0 * (chances / counted - ACCEPTANCE)), 1e10)
-    return 0
+    def learn(self, memory: Array, seen: Array, window: Window) -> None:
+        if window.phase < Phase.CHECKING and len(seen) >= FEWEST_TO_FIT:
+            scale, step, recent = self.scale.of(memory), self.step.of(memory), seen[len(seen) // 4 :]
+            squares = len(recent) * recent.var(0) + PRIOR_DRAWS * np.square(step * scale)
+            fitted = np.sqrt(squares / (len(recent) + PRIOR_DRAWS))
+            step[:] = min(step[0] * np.quantile(scale / fitted, 0.1), 1.0)
+            scale[:] = fitted
 
 
 class Nuts(Move):
-    learns = True
+    tally: Slots
 
     def __init__(self, layout: Layout, terms: Terms, leaves: Nodes) -> None:
         graph, n = terms.graph, leaves.size
         outputs = [total(terms.parts(leaves)).nodes(graph), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, varying=leaves)
-        body = compiled.body
-        self.plan = record(
-            Plan,
+        body, scale, step = compiled.body, layout.named(n, contents=1.0), layout.named(1, contents=FIRST_STEP)
+        self.tally, self.tuner = layout.named(TALLY), MetricTuner(layout.slots(leaves), scale, step)
+        tree = record(
+            Tree,
             size=n,
             slots=layout.slots(leaves),
             lo=graph.lo[leaves],
@@ -143,20 +53,28 @@ class Nuts(Move):
             body=body.words,
             density=compiled.offsets[0],
             gradient=compiled.offsets[1],
-            scale=layout.reserve(n, 1.0),
-            step=layout.reserve(1, 0.1),
+            scale=scale.offset,
+            step=step.offset,
             work=layout.reserve(ROWS * n),
+            tally=self.tally.offset,
         )
-        cost = compiled.prelude.cost + 30 * (body.cost + 5 * n)
-        super().__init__(
-            leaves, f"NUTS on a block of {n}", Tape.calling(_update, None, self.plan, kept=(body,), cost=cost)
-        )
-        self.traced = self.plan.slots
+        self._fixed_cost, self._step_cost = compiled.prelude.cost, body.cost + LEAF_COST * n
+        cost = self._fixed_cost + USUAL_GRADIENTS * self._step_cost
+        super().__init__(leaves, Tape.calling(update, None, tree, kept=(body,), cost=cost))
 
-    def learn(self, memory: Array, seen: Array, window: Window) -> None:
-        if window.remaining and len(seen) >= 15:
-            scale, step = memory[self.plan.scale : self.plan.scale + self.leaves.size], memory[self.plan.step]
-            recent = seen[len(seen) // 4 :]
-            fitted = np.sqrt((len(recent) * recent.var(0) + 2 * np.square(step * scale)) / (len(recent) + 2))
-            memory[self.plan.step] = min(step * np.quantile(scale / fitted, 0.1), 1.0)
-            scale[:] = fitted
+    def work(self, memory: Array) -> float:
+        tally = self.tally.of(memory)
+        steps = 1 + tally[GRADIENTS] / tally[TRIES] if tally[TRIES] else USUAL_GRADIENTS
+        return float(self._fixed_cost + steps * self._step_cost)
+
+
+@dataclass(frozen=True, eq=False)
+class NutsBlock(Step):
+    passes = 2.0 * USUAL_GRADIENTS
+
+    def compile(self, layout: Layout) -> Move:
+        return Nuts(layout, self.terms, self.leaves)
+
+
+def nuts(component: Component, leaves: Nodes, reason: str) -> Step:
+    return NutsBlock(*Step.basics(component, f"NUTS on a block of {leaves.size}", reason, leaves))

@@ -1,16 +1,20 @@
 """The way back to a possible state, for leaves below a cut whose new values have ruled their present ones out."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from pybugs.algebra import Expr, Nodes, maximum, square, store, where
+from pybugs.analysis.component import Component
+from pybugs.analysis.terms import Terms
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout
-from pybugs.moves.distant import distant_count
+from pybugs.moves.kernels.distant import distant_count
+from pybugs.moves.kernels.sites import Sites, density_at
 from pybugs.moves.move import Move
-from pybugs.moves.sites import Plan, Wiring, density_at
-from pybugs.moves.terms import Terms
+from pybugs.moves.sites import Wiring
+from pybugs.moves.step import Step
 from pybugs.native.jit import Memory, floor, kernel, routine
 from pybugs.native.maths import exp
 from pybugs.native.random import uniform
@@ -23,7 +27,7 @@ LEAST_FAULT = 1e-9
 
 
 @routine
-def _candidate(v: Memory, p: Plan, site: int, x: float, longest: float) -> float:
+def _candidate(v: Memory, p: Sites, site: int, x: float, longest: float) -> float:
     if p.whole[site] and p.lo[site] > -math.inf and uniform(v) < 0.3:
         return distant_count(v, p.lo[site], p.hi[site])
     length = exp(longest - RANGE * uniform(v))
@@ -31,7 +35,7 @@ def _candidate(v: Memory, p: Plan, site: int, x: float, longest: float) -> float
 
 
 @kernel
-def _recover(v: Memory, p: Plan) -> int:
+def _recover(v: Memory, p: Sites) -> int:
     """A greedy search, with short steps first so that it ends nearby. The moves that follow forget where it ended."""
     run(v, p.prelude)
     run(v, p.body)
@@ -69,13 +73,20 @@ def _faults(terms: Terms) -> Nodes:
     return where(possible, 0.0, -Expr.of(graph, sizes)).nodes(graph)
 
 
-def recovery(layout: Layout, terms: Terms, leaves: Nodes, cuts: Nodes) -> Move | None:
-    """None if no cut can rule a state out."""
-    limits = terms[terms.limiting()]
-    if not limits.touch(cuts).any():
-        return None
-    wiring = Wiring.within(
-        math.inf, layout, _faults(limits), leaves[np.isin(leaves, terms.graph.leaves_of(limits.nodes))]
-    )
-    assert wiring
-    return Move(leaves, "", Tape.calling(_recover, None, wiring.plan, kept=(wiring,), cost=2 * wiring.cost))
+@dataclass(frozen=True, eq=False)
+class Recovery(Step):
+    limits: Terms
+
+    def compile(self, layout: Layout) -> Move:
+        wiring = Wiring.of(layout, _faults(self.limits), self.leaves)
+        return Move(self.leaves, Tape.calling(_recover, None, wiring.sites, kept=(wiring,), cost=2 * wiring.cost))
+
+
+def recovery(component: Component, cuts: Nodes) -> list[Step]:
+    """No step, if no cut can rule a state out."""
+    limits = component.terms[component.terms.limiting()]
+    leaves = component.leaves[np.isin(component.leaves, component.graph.leaves_of(limits.nodes))]
+    if not (leaves.size and limits.touch(cuts).any()):
+        return []
+    kind, reason = "search for a possible state", "a new value of the cut can rule the present one out"
+    return [Recovery(*Step.basics(component, kind, reason, leaves), limits)]

@@ -1,128 +1,32 @@
-"""The update that suits any leaf: one at a time, by slice sampling or enumeration, rerunning only what it affects."""
+"""The update that suits any leaf: one at a time, by slice sampling or enumeration."""
 
-import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.algebra import Nodes, store
-from pybugs.algebra.graph import as_nodes
+from pybugs.algebra.graph import as_nodes, row_starts
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
+from pybugs.analysis.terms import products
 from pybugs.engine.compiler import compile_singly
-from pybugs.engine.instructions import Tape, run
-from pybugs.engine.layout import TUNING, Layout
-from pybugs.moves.distant import distant_count, log_chance
+from pybugs.engine.instructions import Tape
+from pybugs.engine.layout import Layout
+from pybugs.moves.kernels.sites import Sites, update
 from pybugs.moves.move import Move
-from pybugs.moves.structure import row_starts
-from pybugs.moves.terms import Terms, products
-from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, floor, jump, kernel, record, routine
-from pybugs.native.maths import log
-from pybugs.native.random import exponential, uniform
+from pybugs.moves.step import Rest, Step
+from pybugs.native.jit import record
 
-MOST_ORDERED, MOST_CATEGORIES = 16, 1000  # values to enumerate. A slice does better on counts, which have an order
-MOST_STEPS_OUT = 40
-MOST_SHRINKS = 300
-
-
-class Plan(NamedTuple):
-    size: int
-    slots: Ints
-    lo: Floats
-    hi: Floats
-    whole: Ints
-    prelude: Longs
-    body: Longs
-    step_starts: Ints
-    steps: Ints  # where in the body each affected instruction starts
-    term_starts: Ints
-    terms: Ints
-
-
-@routine
-def _density(v: Memory, p: Plan, site: int) -> float:
-    total = 0.0
-    for k in range(p.term_starts[site], p.term_starts[site + 1]):
-        total += v[p.terms[k]]
-    return total if total < math.inf else -math.inf
-
-
-@routine
-def set_site(v: Memory, p: Plan, site: int, x: float) -> None:
-    if v[p.slots[site]] != x:
-        v[p.slots[site]] = x
-        for k in range(p.step_starts[site], p.step_starts[site + 1]):
-            instruction = p.body + p.steps[k]
-            jump(instruction[0], v, instruction + 2)
-
-
-@routine
-def density_at(v: Memory, p: Plan, site: int, x: float) -> float:
-    """The sum of the site's terms, once it is set to x. A value beyond its limits is not set."""
-    x = floor(x) if p.whole[site] else x
-    if not p.lo[site] <= x <= p.hi[site]:
-        return -math.inf
-    set_site(v, p, site, x)
-    return _density(v, p, site)
-
-
-@routine
-def _enumerate(v: Memory, p: Plan, site: int) -> float:
-    """The value whose density plus Gumbel noise is highest is an exact draw."""
-    start = v[p.slots[site]]
-    chosen, best = start, _density(v, p, site) - log(exponential(v))
-    for k in range(int(p.hi[site] - p.lo[site]) + 1):
-        x = p.lo[site] + k
-        if x != start:
-            score = density_at(v, p, site, x) - log(exponential(v))
-            if score > best:
-                chosen, best = x, score
-    return chosen
-
-
-@routine
-def _slice(v: Memory, p: Plan, site: int, widths: Own) -> float:
-    """Stepping out and shrinking (Neal 2003). A count is spread over the unit interval above it."""
-    start = v[p.slots[site]] + (uniform(v) if p.whole[site] else 0.0)
-    level, width = _density(v, p, site) - exponential(v), widths[site]
-    left = start - width * uniform(v)
-    right, to_left = left + width, int(MOST_STEPS_OUT * uniform(v))
-    to_right = MOST_STEPS_OUT - 1 - to_left
-    while to_left and density_at(v, p, site, left) > level:
-        left, to_left = left - width, to_left - 1
-    while to_right and density_at(v, p, site, right) > level:
-        right, to_right = right + width, to_right - 1
-    for _ in range(MOST_SHRINKS):
-        x = left + (right - left) * uniform(v)
-        if density_at(v, p, site, x) > level:
-            wanted = min(max(3.0 * abs(x - start), float(p.whole[site])), 1e100)
-            widths[site] += 0.2 * v[TUNING] * (wanted - width)
-            return x
-        left, right = (x, right) if x < start else (left, x)
-    return start
-
-
-@routine
-def _try_afar(v: Memory, p: Plan, site: int) -> float:
-    start, lo = v[p.slots[site]], p.lo[site]
-    level = _density(v, p, site) - log_chance(start, lo) - exponential(v)
-    offered = distant_count(v, lo, p.hi[site])
-    return offered if density_at(v, p, site, offered) - log_chance(offered, lo) > level else start
-
-
-@kernel
-def _update(v: Memory, p: Plan, few: Ints, widths: Own) -> int:
-    run(v, p.prelude)
-    run(v, p.body)
-    for site in range(p.size):
-        density_at(v, p, site, _enumerate(v, p, site) if few[site] else _slice(v, p, site, widths))
-        if p.whole[site] and not few[site] and p.lo[site] > -math.inf:
-            density_at(v, p, site, _try_afar(v, p, site))
-    return 0
+FIRST_WIDTH, FIRST_WIDTH_OF_COUNT = 1.0, 4.0
+EVALUATIONS = 6  # in a slice update
 
 
 class Wiring(NamedTuple):
-    """How to rerun what each site affects. `terms` numbers the plan's terms, and `work` is a rerun's cost by site."""
+    """How to rerun what each site affects. `terms` numbers the sites' terms, and `work` is a rerun's cost by site."""
 
-    plan: Plan
+    sites: Sites
     nodes: Nodes
     terms: Nodes
     work: np.ndarray
@@ -135,13 +39,11 @@ class Wiring(NamedTuple):
         return self.prelude.cost + self.body.cost
 
     @staticmethod
-    def within(
-        budget: float, layout: Layout, roots: Nodes, leaves: Nodes, private: tuple[Nodes, Nodes] | None = None
-    ) -> "Wiring | None":
-        """None if a sweep would take more than `budget` steps. `private` pairs leaves with roots for them alone."""
+    def of(layout: Layout, roots: Nodes, leaves: Nodes, private: tuple[Nodes, Nodes] | None = None) -> "Wiring":
+        """`private` pairs leaves with roots for them alone."""
         graph = layout.graph
-        if (shared := graph.incidence(roots, leaves, budget)) is None:
-            return None
+        shared = graph.incidence(roots, leaves)
+        assert shared
         term, term_site = shared
         if private is not None:
             term = np.append(term, roots.size + np.arange(private[1].size))
@@ -152,8 +54,8 @@ class Wiring(NamedTuple):
         assert affected
         step, step_site = affected
         terms = as_nodes(term[np.argsort(term_site, kind="stable")])
-        plan = record(
-            Plan,
+        wired = record(
+            Sites,
             size=leaves.size,
             slots=layout.slots(leaves),
             lo=graph.lo[leaves],
@@ -167,32 +69,40 @@ class Wiring(NamedTuple):
             terms=root_slots[terms],
         )
         work = np.bincount(step_site, 8 + graph.widths(nodes)[step], leaves.size) + 10
-        return Wiring(plan, nodes, terms, work, prelude, body)
+        return Wiring(wired, nodes, terms, work, prelude, body)
 
 
-class Sites(Move):
-    learns = True
+@dataclass(frozen=True, eq=False)
+class Singly(Step):
+    """The leaves with `few` values are enumerated."""
 
-    @staticmethod
-    def within(
-        budget: float, layout: Layout, terms: Terms, leaves: Nodes, private: tuple[Nodes, Nodes] | None = None
-    ) -> "Sites | None":
-        """The arguments are those of `Wiring.within`."""
-        graph = terms.graph
-        wiring = Wiring.within(budget, layout, products(terms.parts(leaves)).nodes(graph), leaves, private)
-        if wiring is None:
-            return None
-        whole, spread = graph.whole[leaves] == store.WHOLE, graph.hi[leaves] - graph.lo[leaves]
-        indexes = graph.argument(wiring.nodes[graph.op[wiring.nodes] == store.LOOKUP], 0)
-        few = whole & (spread < np.where(np.isin(leaves, graph.cone(indexes)), MOST_CATEGORIES, MOST_ORDERED))
-        widths = layout.reserve(leaves.size, np.where(whole, 4.0, 1.0))
-        cost = wiring.cost + float(wiring.work @ np.where(few, spread + 1, 6 + whole))
-        how = "enumeration" if few.all() else "slice sampling or enumeration" if few.any() else "slice sampling"
-        tape = Tape.calling(_update, None, wiring.plan, as_nodes(few), widths, kept=(wiring,), cost=cost)
-        return Sites(leaves, how, tape)
+    few: NDArray[np.bool_]
+    private: tuple[Nodes, Nodes] | None
+    passes = 30.0
 
-    @staticmethod
-    def of(layout: Layout, terms: Terms, leaves: Nodes, private: tuple[Nodes, Nodes] | None = None) -> "Sites":
-        move = Sites.within(math.inf, layout, terms, leaves, private)
-        assert move
+    def compile(self, layout: Layout) -> Move:
+        graph, leaves = layout.graph, self.leaves
+        wiring = Wiring.of(layout, products(self.terms.parts(leaves)).nodes(graph), leaves, self.private)
+        whole = graph.whole[leaves] == store.WHOLE
+        widths = layout.reserve(leaves.size, np.where(whole, FIRST_WIDTH_OF_COUNT, FIRST_WIDTH))
+        evaluations = np.where(self.few, graph.hi[leaves] - graph.lo[leaves] + 1, EVALUATIONS + whole)
+        cost = wiring.cost + float(wiring.work @ evaluations)
+        tape = Tape.calling(update, None, wiring.sites, as_nodes(self.few), widths, kept=(wiring,), cost=cost)
+        move = Move(leaves, tape)
+        move.adapts = True
         return move
+
+
+def singly(component: Component, leaves: Nodes, reason: str, private: tuple[Nodes, Nodes] | None = None) -> Singly:
+    graph = component.graph
+    few, spread = graph.whole[leaves] == store.WHOLE, graph.hi[leaves] - graph.lo[leaves]
+    if (few & (spread >= thresholds.MOST_ORDERED)).any():
+        cone = graph.cone(np.append(component.terms.nodes, private[1] if private else leaves[:0]))
+        is_index = np.isin(leaves, graph.cone(graph.argument(cone[graph.op[cone] == store.LOOKUP], 0)))
+        few &= spread < np.where(is_index, thresholds.MOST_CATEGORIES, thresholds.MOST_ORDERED)
+    kind = "enumeration" if few.all() else "slice sampling or enumeration" if few.any() else "slice sampling"
+    return Singly(*Step.basics(component, kind, reason, leaves), few, private)
+
+
+def one_at_a_time(component: Component, rest: Rest) -> list[Step] | None:
+    return [singly(component, component.leaves, "no other update fits")] if component.groups else []

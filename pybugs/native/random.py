@@ -130,3 +130,12 @@ def log_gamma(v: Memory, shape: float) -> float:
     if shape >= 1.0:
         return log(_gamma_above_one(v, shape))
     return log(_gamma_above_one(v, shape + 1.0)) - exponential(v) / shape
+
+
+@routine
+def draw_on_slope(v: Memory, slope: float, lo: float, hi: float) -> float:
+    """From exp(slope x) on [lo, hi]. The result is not finite if that has no integral."""
+    if abs(slope) * (hi - lo) < 1e-100 or slope == 0.0:
+        return lo + uniform(v) * (hi - lo)
+    fall = math.log1p(uniform(v) * math.expm1(-abs(slope) * (hi - lo)))
+    return (hi if slope > 0.0 else lo) + fall / slope

@@ -221,6 +221,7 @@ def derive(dag: Dag, full_conditionals: bool = False, held: Collection[str] = ()
             graph, pieces, cycles, private_factors, private_origins
         )
     parts = [piece.part for piece in settled]
+    graph.freeze()
     return Posterior(
         dag,
         graph,

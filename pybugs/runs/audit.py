@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pybugs.algebra import Expr, store
+from pybugs.algebra.forks import scratch
 from pybugs.engine.evaluator import Evaluator
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
 from pybugs.runs.ensemble import Floats
 
 LARGEST_Z = 4.5
@@ -32,16 +33,17 @@ class Auditor:
     """States are rows of the posterior's leaves, and then of its cuts. It belongs to one thread."""
 
     def __init__(self, sampler: Sampler) -> None:
-        self.sampler, posterior, graph = sampler, sampler.posterior, sampler.graph
-        leaves, factors = posterior.leaves, posterior.factors
-        wanted = leaves
-        if (cuts := posterior.cut_leaves).size:
-            wanted = np.append(leaves, graph.substitute(cuts, cuts, posterior.cut_sources, linked=True))
+        self.sampler, posterior, graph = sampler, sampler.posterior, sampler.posterior.graph
+        leaves, factors, cuts = posterior.leaves, posterior.factors, posterior.cut_leaves
+        wanted = np.append(leaves, posterior.without_cuts(cuts))
+        if cuts.size:
             factors = factors[graph.depends(factors, leaves)]  # a cut takes no notice of the others
-        completed = sampler.completed(wanted)
-        same = np.array_equal(completed, sampler.live)
-        self._complete = None if same else Evaluator(graph, completed, sampler.live)
-        self._density = Evaluator(graph, Expr.of(graph, factors).sum().nodes(graph), np.append(leaves, cuts))
+        with scratch(sampler.graph):
+            completed = sampler.completed(wanted)
+            same = np.array_equal(completed, sampler.live)
+            self._complete = None if same else Evaluator(sampler.graph, completed, sampler.live)
+        with scratch(graph):
+            self._density = Evaluator(graph, Expr.of(graph, factors).sum().nodes(graph), np.append(leaves, cuts))
         self.cost = self._density.cost + 4.0 * wanted.size + 30
         self._lo, self._hi, self._whole = graph.lo[leaves], graph.hi[leaves], graph.whole[leaves] == store.WHOLE
         ends = np.cumsum([0, *(unknown.coordinates.leaves.size for unknown in posterior.unknowns)]).tolist()

@@ -11,7 +11,8 @@ from typing import Any, Self
 from pybugs.errors import ModelError, Source, collecting_warnings
 from pybugs.graph import build
 from pybugs.graph.dag import Dag
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
+from pybugs.planning.plan import Choice
 from pybugs.posterior import Posterior, derive
 from pybugs.read.model import read_as
 from pybugs.read.syntax import Inputs, Program, Values
@@ -35,7 +36,7 @@ class BuiltModel:
         self.dag, self.posterior = worked_out(inputs, self._build)
         self.inputs = replace(inputs, program=read_as(inputs.program, self.dag.program.dialect))
         self.definitions = Definitions(self.inputs.program)
-        self._samplers: dict[tuple[tuple[str, str], ...], Sampler] = {}
+        self._samplers: dict[object, Sampler] = {}
 
     def _build(self, program: Program) -> Built:
         dag = build(program, self.inputs.data, self.seed)
@@ -65,13 +66,15 @@ class BuiltModel:
     def starter(self) -> Starter:
         return Starter(self.posterior)
 
-    def sampler(self, overrides: Mapping[str, str] | None = None) -> Sampler:
-        """The updates chosen for this model. `overrides` maps a variable's name to a kind of update."""
-        # Building adds to the graph, so a second sampler could round differently, and one seed give other draws.
-        key = tuple(sorted((overrides or {}).items()))
+    def sampler(self, overrides: Mapping[str, str] | None = None, choices: Sequence[Choice] = ()) -> Sampler:
+        """The updates planned for this model. `overrides` maps a variable's name to a kind of update.
+
+        `choices` are those of an audition.
+        """
+        key = tuple(sorted((overrides or {}).items())), tuple(choices)
         if key not in self._samplers:
             with room.building(self.inputs.program.place):
-                self._samplers[key] = Sampler(self.posterior, dict(key))
+                self._samplers[key] = Sampler(self.posterior, overrides, choices)
         return self._samplers[key]
 
     def explained(self, error: ModelError, inits: Sequence[Values]) -> ModelError:

@@ -20,6 +20,8 @@ from numpy.typing import NDArray
 
 from pybugs.errors import ReadError, Source, UsageError, collecting_warnings
 from pybugs.limits import MAX_NODES
+from pybugs.planning.plan import Choice
+from pybugs.planning.styles import STYLES
 from pybugs.read.document import Document
 from pybugs.read.syntax import Datum, Dialect, Program, Values
 from pybugs.results.names import Directory
@@ -36,6 +38,7 @@ from pybugs.system.writing import replacing
 from pybugs.version import __version__
 
 FORMAT = 1
+MOST_STORED_CHOICES, MOST_STORED_REPEATS = 100, 10_000
 # The attributes of a run that say where it is in its plan, each with the value for a file that lacks it.
 COURSE: dict[str, Any] = {
     "before": 0,
@@ -44,6 +47,7 @@ COURSE: dict[str, Any] = {
     "choosing": False,
     "chose_length": False,
     "plain": False,
+    "auditions": 0,
     "searches": 0,
     "unweighed": [],
     "findings": [],
@@ -81,6 +85,7 @@ def contents(run: Run, more: Mapping[str, Arrays] | None = None) -> Arrays:
         "data_seed": model.seed,
         "inits": len(inits),
         "signature": run.sampler.signature,
+        "choices": run.sampler.choices,
         "continuous": run.continuous.tolist(),
         "left_out": run.monitors.left_out,
         "sweeps": run.sweeps,
@@ -214,6 +219,13 @@ class Checkpoint:
 
     def _read_run(self) -> None:
         self.settings = settings = Settings(**self.header["settings"] | {"seed": self.seed})
+        choices = (Choice(*choice) for choice in self.header.get("choices", ()))
+        self.choices = [
+            Choice(whole("component", number, 0), style, whole("repeats", repeats, 1, MOST_STORED_REPEATS))
+            for number, style, repeats in choices
+            if style in STYLES
+        ]
+        require(len(self.choices) <= MOST_STORED_CHOICES)
         self.signature, self.unknowns = self.header["signature"], self.arrays["unknowns"]
         self.positions = [self._values("position", index) for index in range(settings.chains)]
         require(isinstance(settings.monitor, list), *(isinstance(kind, str) for kind in settings.sampler.values()))

@@ -6,10 +6,11 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.graph.dag import UNDEFINED, Dag
+from pybugs.planning import Sampler
 from pybugs.posterior.parts import Role
 from pybugs.runs.run import Run
 
-WIDEST_COLUMN = 48
+WIDEST_COLUMN = 54
 _READINGS = {
     "bugs": "BUGS (1:n-1 means 1:(n-1))",
     "jags": "JAGS (1:n-1 means (1:n)-1)",
@@ -42,11 +43,17 @@ def _variables(dag: Dag) -> Iterator[tuple[str, str, str, str]]:
         yield name, " x ".join(map(str, variable.nodes.shape)) or "1", nodes, ", ".join(laws.get(name, ()))
 
 
+def _updates(sampler: Sampler) -> Iterator[tuple[str, str, str]]:
+    for name, steps in sampler.updates_by_unknown():
+        rows = list(dict.fromkeys((step.kind, step.reason) for step in steps)) or [("fixed by the data", "")]
+        yield from ((name if number == 0 else "", *row) for number, row in enumerate(rows))
+
+
 def describe(run: Run) -> str:
     model = run.model
     lines = [f"{model.source.name} is a valid model, read as {_READINGS[model.inputs.program.dialect]}.", ""]
     lines += _aligned([("variable", "size", "nodes", "distribution"), *_variables(model.dag)])
-    updates = list(run.sampler.updates)
+    updates = list(_updates(run.sampler))
     posterior = model.posterior
     sampled = {unknown.name for unknown in posterior.unknowns}
     forward = [
@@ -57,7 +64,9 @@ def describe(run: Run) -> str:
     if forward:
         censored = {part.plate.variable.name for part in posterior.parts if part.role == Role.INTEGRATED}
         for name in forward:
-            how = "integrated out where censored, and" if name in censored else "no data lie below, so it is"
-            updates.append((name, f"{how} drawn forward when stored"))
-    lines += ["", *_aligned([("nodes", "update"), *updates])] if updates else ["", "There is nothing to sample."]
+            reason = "it is integrated out where censored" if name in censored else "no data lie below it"
+            updates.append((name, "drawn forward when stored", reason))
+    lines += (
+        ["", *_aligned([("nodes", "update", "because"), *updates])] if updates else ["", "There is nothing to sample."]
+    )
     return "\n".join(lines)

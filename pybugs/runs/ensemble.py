@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.engine.chain import Chain
 from pybugs.engine.recorder import Recorder
+from pybugs.planning.chain import Chain
 from pybugs.runs.threads import in_parallel, uninterrupted
 
 if TYPE_CHECKING:
-    from pybugs.moves import Sampler
+    from pybugs.planning import Sampler
 
 ROUND_SECONDS = 0.15
 FIRST_ROUND_NANOSECONDS = 2e7

@@ -9,7 +9,7 @@ import numpy as np
 from pybugs.algebra import store
 from pybugs.errors import ModelError, warn
 from pybugs.graph.wording import listed
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
 from pybugs.posterior.target import Unknown
 from pybugs.results.problems import MOST_NAMED, Problem, apart_from_others
 from pybugs.runs.audit import LARGEST_Z, Auditor

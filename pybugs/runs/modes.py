@@ -5,12 +5,12 @@ Chains in a place of no mass are moved out of it. Places that do hold mass are j
 
 import numpy as np
 
+from pybugs.analysis.landscape import Landscape
 from pybugs.errors import warn
 from pybugs.graph.wording import listed
 from pybugs.moves.jumps import MOST_FRESH
-from pybugs.moves.landscape import Landscape
 from pybugs.moves.mixture import Mixture
-from pybugs.moves.move import autocorrelation_times
+from pybugs.moves.tuning.phases import autocorrelation_times
 from pybugs.results.problems import FEWEST_EFFECTIVE, MODES_ADVICE, MOST_NAMED, Problem
 from pybugs.runs import scouts
 from pybugs.runs.ensemble import Floats

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pybugs.engine.chain import Chain
-from pybugs.moves.landscape import Landscape
+from pybugs.analysis.landscape import Landscape
 from pybugs.moves.mixture import Mixture
+from pybugs.planning.chain import Chain
 from pybugs.runs.ensemble import Floats
 
 MOST_HEIGHTS = 64

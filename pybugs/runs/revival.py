@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pybugs.analysis import thresholds
 from pybugs.errors import ReadError, collecting_warnings, warn
 from pybugs.moves.mixture import Mixture
 from pybugs.read.syntax import Inputs
@@ -77,6 +78,8 @@ class Revived(Run):
             super().__init__(model, stored.settings, threads, progress)
         if stored.course["plain"]:
             self.use_plain_updates()
+        elif stored.choices:
+            self.use_choices(stored.choices)
         self._stored: Checkpoint | None = stored
         self._same_engine = self.sampler.signature == stored.signature
         self._take_draws(stored)
@@ -137,7 +140,7 @@ class Revived(Run):
             advice="The chains go on from where they stood, after a new burn-in. The draws are valid, "
             "but are not those of an unbroken run.",
         )
-        buffer = self.buffer
+        buffer, self.auditions = self.buffer, thresholds.MOST_AUDITIONS
         try:
             with collecting_warnings():
                 self.restart(stored.positions, self.before + self.sweeps)

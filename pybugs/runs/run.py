@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pybugs.engine.recorder import Recorder
+from pybugs.algebra import Nodes
+from pybugs.analysis import thresholds
+from pybugs.engine.recorder import Recorder, random_nodes
 from pybugs.errors import ModelError, UsageError, warn
+from pybugs.planning import Sampler
+from pybugs.planning.audition import Audition, slow_components
+from pybugs.planning.plan import Choice
+from pybugs.planning.styles import STYLES
 from pybugs.read.syntax import Values
 from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Monitors, choose_monitors
 from pybugs.runs.progress import Progress
-from pybugs.runs.settings import Settings, whole
+from pybugs.runs.settings import DEFAULT_BURNIN, Settings, whole
 from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import continuous_rows
 from pybugs.system.cores import available_cores
@@ -26,7 +33,7 @@ LARGE_GRAPH = 1_000_000
 USUAL_DRAWS = 10_000
 BLOCK_VALUES = 2_000_000
 # The parts of a run that have random streams of their own. Chain k's is (CHAINS, k), whatever the number of chains.
-STARTS, CHAINS, PREDICTIONS, PRIOR, SCOUTS, REPLAY, AUDIT, SURVEY = range(8)
+STARTS, CHAINS, PREDICTIONS, PRIOR, SCOUTS, REPLAY, AUDIT, SURVEY, AUDITION = range(9)
 
 
 class Run:
@@ -57,7 +64,7 @@ class Run:
         except ModelError as error:
             raise model.explained(error, self.inits) from None
         self.plain = False
-        self.searches = 0
+        self.searches = self.auditions = 0
         # Reasons not to trust the record that its monitored draws do not show, as lists of a Problem's fields.
         self.unweighed: list[Sequence[Any]] = []
         self.findings: list[Sequence[Any]] = []
@@ -68,6 +75,7 @@ class Run:
         self.thin = settings.thin
         self.monitors = Monitors([], np.empty(0, np.int32), {})
         self.recorded, self.continuous = self.monitors.nodes, np.empty(0, np.intp)
+        self.recorder: Recorder
         self.buffer = np.empty((0, settings.chains, 0))
         self.origin: list[State] | None = None
         """The chains as they were when the record began, from which it can be replayed."""
@@ -76,17 +84,25 @@ class Run:
     def seed_for(self, *purpose: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.settings.seed, spawn_key=purpose)
 
-    def _new_ensemble(self, *branch: int) -> Ensemble:
+    def _chains(self, sampler: Sampler, starts: Sequence[Floats], *branch: int) -> Ensemble:
         seeds = [self.seed_for(CHAINS, index, *branch) for index in range(self.settings.chains)]
         with building(None, f"a run of {self.settings.chains:,} chains", "Run fewer chains"):
-            require(2 * 8 * self.settings.chains * self.sampler.layout.size)  # each state has a copy in `origin`
-            return Ensemble(self.sampler, self.starts, seeds, self.threads)
+            require(2 * 8 * self.settings.chains * sampler.layout.size)  # each state has a copy in `origin`
+            return Ensemble(sampler, starts, seeds, self.threads)
+
+    def _new_ensemble(self, *branch: int) -> Ensemble:
+        return self._chains(self.sampler, self.starts, *branch)
 
     def restart(self, positions: Sequence[Values], branch: int) -> None:
         """Make new chains at these starting values, on streams that the run has not used."""
         self.starts = [self.model.starter.start(position, self.seed_for(STARTS)) for position in positions]
         self.ensemble = self._new_ensemble(branch)
         self.ensemble.watch(self.recorder)
+
+    def use_choices(self, choices: Sequence[Choice]) -> None:
+        """Begin with the plan that an audition chose, or might choose, and hold no other."""
+        self.sampler, self.auditions = self.model.sampler(self.settings.sampler, choices), thresholds.MOST_AUDITIONS
+        self.ensemble = self._new_ensemble()
 
     def use_plain_updates(self) -> None:
         """Begin again from the starting values, with one leaf at a time and no rewrite of the density."""
@@ -151,7 +167,7 @@ class Run:
             draws = draws or (self.settings.iterations // thin if self.settings.iterations else USUAL_DRAWS)
             if others.size * self.settings.chains * draws <= MOST_KEPT_UNKNOWNS:
                 self.recorded = np.concatenate([self.recorded, others])
-        self.recorder: Recorder = self.sampler.recorder(self.recorded)
+        self.recorder = self.sampler.recorder(self.recorded)
         self.ensemble.watch(self.recorder)
         self._forget_draws(0)
 
@@ -160,18 +176,42 @@ class Run:
         self.before += self.sweeps + skipped
         self.ensemble.sweeps = 0
         for chain in self.ensemble.chains:
-            self.sampler.glimpses.forget(chain.memory)
+            self.sampler.begin_record(chain.memory)
         self.buffer = np.empty((self.recorded.size, self.settings.chains, 0))
+
+    def _tune(self, ensemble: Ensemble, iterations: int, label: str) -> None:
+        self.progress.begin(label)
+        for fraction in ensemble.burn(iterations):
+            self.progress.show(fraction)
+            if not self.burnt:
+                self.after_round()
+
+    def _audition(self, iterations: int) -> Ensemble | None:
+        """Tuned chains with another plan, where these chains stand, if one is clearly better."""
+        chain, choices = self.ensemble.chains[0], self.sampler.choices
+        if self.auditions >= thresholds.MOST_AUDITIONS or iterations < thresholds.SHORTEST_BURNIN or chain.mixture:
+            return None
+        swept = self.before + self.sweeps + iterations
+        for component in slow_components(chain):
+            self.progress.begin("trying other updates")
+            audition = Audition(chain, component, choices, partial(self.seed_for, AUDITION, swept, component))
+            with np.errstate(all="ignore"):
+                for _ in audition.hold(swept * self.settings.chains * self.sampler.work(chain.memory)):
+                    self.progress.show(len(audition.trials) / len(STYLES))
+                choices = audition.outcome()
+        if set(choices) == set(self.sampler.choices):
+            return None
+        positions = [chain.position() for chain in self.ensemble.chains]
+        ensemble = self._chains(self.model.sampler(None, choices), positions, AUDITION, swept)
+        self._tune(ensemble, min(iterations, DEFAULT_BURNIN), "tuning the new updates")
+        return ensemble
 
     def burn(self, iterations: int, goal: int | None = None, thin: int | None = None) -> None:
         """Tune and burn in, then begin the record afresh. If this is interrupted, the run is as it was before."""
         earlier = self.ensemble.states() if self.burnt else None
-        self.progress.begin(f"burn-in to iteration {self.before + self.sweeps + iterations:,}")
         try:
-            for fraction in self.ensemble.burn(iterations):
-                self.progress.show(fraction)
-                if not self.burnt:
-                    self.after_round()
+            self._tune(self.ensemble, iterations, f"burn-in to iteration {self.before + self.sweeps + iterations:,}")
+            better = self._audition(iterations)
         except KeyboardInterrupt:
             if earlier:
                 self.ensemble.restore(earlier)
@@ -179,6 +219,11 @@ class Run:
         finally:
             self.progress.wipe()
         with uninterrupted():
+            self.auditions += iterations >= thresholds.SHORTEST_BURNIN
+            if better:
+                better.sweeps, self.ensemble, self.sampler = self.sweeps, better, better.chains[0].sampler
+                self.recorder = self.sampler.recorder(self.recorded)
+                better.watch(self.recorder)
             self._forget_draws(iterations)
             self.burnt, self.goal, self.thin = True, goal or self.goal, thin or self.thin
 
@@ -213,22 +258,25 @@ class Run:
             self.buffer = self.buffer[:, :, factor - 1 : self.draws : factor].copy()
             self.thin *= factor
 
-    def unknowns(self, width: int = 0) -> Iterator[Floats]:
+    def unknowns(self, width: int = 0, wanted: Nodes | None = None) -> Iterator[Floats]:
         """The sampled leaves at each stored draw, in blocks of (chains, draws, leaves), small enough for the caller
-        to work out `width` values from each draw.
+        to work out `width` values from each draw. `wanted` may name some leaves, and random nodes below the record's.
 
         If they were not all recorded, the chains are replayed from the start of the record, which is exact.
         """
         leaves, chains = self.model.posterior.leaves, self.settings.chains
         block = max(1, BLOCK_VALUES // (chains * max(leaves.size, width, 1)))
         sizes = [min(block, self.draws - first) for first in range(0, self.draws, block)]
-        row_of = np.full(len(self.model.posterior.graph), -1)
-        row_of[self.recorded] = np.arange(self.recorded.size)
-        if (row_of[leaves] >= 0).all():
+        graph, wanted = self.model.posterior.graph, leaves if wanted is None else wanted
+        stored = np.isin(wanted, np.intersect1d(self.recorded, leaves)).all()
+        held = self.recorded if stored else np.append(leaves, random_nodes(graph, self.recorded))
+        place = np.full(len(graph), -1)
+        place[held] = np.arange(held.size)
+        if stored:
             for index, size in enumerate(sizes):
-                yield np.moveaxis(self.buffer[row_of[leaves], :, index * block : index * block + size], 0, -1)
+                yield np.moveaxis(self.buffer[place[wanted], :, index * block : index * block + size], 0, -1)
         else:
-            yield from self._replay(sizes)
+            yield from (replayed[..., place[wanted]] for replayed in self._replay(sizes))
 
     def _replay(self, sizes: list[int]) -> Iterator[Floats]:
         if not self.origin:
@@ -247,6 +295,7 @@ class Run:
                 out, ensemble.sweeps = np.empty((recorder.size, self.settings.chains, size)), 0
                 for _ in ensemble.sample(out, size * self.thin, self.thin):
                     self.progress.show((index * sizes[0] + ensemble.sweeps / self.thin) / self.draws)
-                yield leaves_from(np.moveaxis(out, 0, -1))
+                # A draw of every chain at a time, so that random numbers do not depend on the size of the blocks.
+                yield leaves_from(out.T).swapaxes(0, 1)
         finally:
             self.progress.wipe()

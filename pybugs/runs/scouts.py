@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pybugs.algebra import store
+from pybugs.analysis.landscape import Landscape
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import ModelError
-from pybugs.moves.landscape import Landscape
 from pybugs.posterior.parts import Role, gathered
 from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.run import SCOUTS, Run

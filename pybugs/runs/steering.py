@@ -99,7 +99,7 @@ class SteeredRun:
     def current_values(self, node: str) -> tuple[list[str], Floats]:
         """The names of a node's elements, and their values in each chain."""
         posterior, monitors = self.model.posterior, self.monitors(self.elements(node))
-        nodes = posterior.graph.substitute(monitors.nodes, posterior.cut_leaves, posterior.cut_sources, linked=True)
+        nodes = posterior.without_cuts(monitors.nodes)
         evaluate = Evaluator(posterior.graph, nodes, posterior.leaves, self.started().seed_for(PREDICTIONS))
         return monitors.names, evaluate(np.array([chain.position() for chain in self.started().ensemble.chains]))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybugs.moves.landscape import Landscape
+from pybugs.analysis.landscape import Landscape
 from pybugs.moves.mixture import FREEDOM, Mixture, log_total
 from pybugs.runs.ensemble import Floats
 

@@ -10,7 +10,8 @@ from monte_carlo import LIMIT, error_of
 
 import pybugs
 from pybugs.algebra import Expr
-from pybugs.moves import conjugate, field
+from pybugs.analysis import conjugacy
+from pybugs.moves import field
 
 X = {"x": [-1.0, -0.3, 0.4, 1.2], "I2": np.eye(2), "o": [0.0, 0.0], "a3": [1.0, 2.0, 1.5]}
 EFFECTS = "for (j in 1:12) { u[j] ~ dnorm(m, t) } m ~ dnorm(0, 2)  t ~ dgamma(4, 3)"
@@ -37,7 +38,7 @@ CASES = {
     "switches": (
         "for (k in 1:2) { g[k] ~ dbern(0.4)  b[k] ~ dnorm(1, 1) }"
         " for (i in 1:4) { y[i] ~ dnorm(g[1] * b[1] + g[2] * b[2] * x[i], 0.5) }",
-        "enumeration; Metropolis that carries",
+        "(scale move); enumeration",
     ),
     "fitted block": (
         "a ~ dnorm(0, 1)  b ~ dgamma(3, 3)  for (i in 1:4) { y[i] ~ dbern(ilogit(a + b * x[i])) }",
@@ -138,6 +139,6 @@ def test_a_scale_move_without_its_jacobian_is_caught(monkeypatch):
 
 
 def test_a_conjugate_draw_with_a_wrong_count_is_caught(monkeypatch):
-    right = conjugate._LOGIT_BETA
-    monkeypatch.setattr(conjugate, "_LOGIT_BETA", lambda a, b, graph: right(a, b + 0.1, graph=graph))
+    right = conjugacy._LOGIT_BETA
+    monkeypatch.setattr(conjugacy, "_LOGIT_BETA", lambda a, b, graph: right(a, b + 0.1, graph=graph))
     assert worst_gap(*CASES["beta"]) > LIMIT

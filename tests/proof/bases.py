@@ -14,7 +14,7 @@ CONSTANTS = {
     "unit": [[1.0, 0.0], [0.0, 1.0]],
     "origin": [0.0, 0.0],
 }
-BLOCKS = ("continuous.SMALL", "continuous.TINY_HIERARCHY")
+BLOCKS = ("thresholds.SMALL", "thresholds.TINY_HIERARCHY")
 
 
 class Base(NamedTuple):
@@ -53,12 +53,12 @@ BASES = {
     "innovations": Base(
         "s ~ dgamma(4, 6); h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:9"
         "; h[k] <- 0.8 * h[k - 1] + s * e[k] for k in 2:9; y[k] ~ dnorm(h[3 * k], 0.8) for k in 1:3",
-        ("restating.LONG",),
+        ("thresholds.LONG",),
     ),
     "long recursion": Base(
         "r ~ dbeta(4, 3); h[1] ~ dnorm(0, 1); e[k] ~ dlogis(0, 3) for k in 2:6"
         "; h[k] <- 3 * ilogit(r * h[k - 1] + e[k]) - 1 for k in 2:6; y[k] ~ dnorm(h[2 * k], 2) for k in 1:3",
-        ("continuous.DEEP", "continuous.ENTANGLED"),
+        ("thresholds.DEEP", "thresholds.ENTANGLED"),
     ),
     "rate ratio": Base("r ~ dgamma(3, 1); k ~ dgamma(2, 2); y ~ dpois(r); y2[i] ~ dpois(r * k * E[i]) for i in 1:2"),
     "rate difference": Base("r ~ dgamma(3, 2); d ~ dnorm(0, 1); y ~ dpois(r); y2[i] ~ dpois(r + d) for i in 1:2"),
@@ -99,7 +99,7 @@ BASES = {
     "subjects": Base(
         "c ~ dlnorm(0.6, 6); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
         "; y[j] ~ dpois(c * a[j] * ilogit(b[j])) for j in 1:3",
-        (*BLOCKS, "builder.WIDEST_BLOCK"),
+        BLOCKS,
     ),
     "separate subjects": Base(
         "a[j] ~ dlnorm(0, 3) for j in 1:2; b[j] ~ dnorm(0, 1) for j in 1:2"
@@ -139,21 +139,21 @@ BASES = {
     ),
     "abundance": Base(
         "r ~ dgamma(6, 1.5); p ~ dbeta(4, 4); n[i] ~ dpois(r) for i in 1:3; y[i] ~ dbin(p, n[i]) for i in 1:3",
-        ("restating.MOST_COUNTS",),
+        ("thresholds.MOST_COUNTS",),
     ),
     "abundance at the window's edge": Base(
         "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbin(0.04, n[i]) for i in 1:2",
-        ("restating.MOST_COUNTS",),
+        ("thresholds.MOST_COUNTS",),
     ),
     "abundance of zero or many": Base(
         "q ~ dbeta(2, 2); z[i] ~ dbern(q) for i in 1:4; n[i] ~ dpois(50 * z[i]) for i in 1:4"
         "; y[i] ~ dbin(0.015, n[i]) for i in 1:4",
-        ("restating.MOST_COUNTS",),
+        ("thresholds.MOST_COUNTS",),
     ),
     "population size": Base("p ~ dbeta(5, 5); n ~ dpois(8); y[i] ~ dbin(p, n) for i in 1:2"),
     "measured counts": Base(
         "r ~ dgamma(8, 2); n[i] ~ dpois(r) for i in 1:3; y[i] ~ dnorm(n[i], 0.2) for i in 1:3",
-        ("restating.MOST_COUNTS",),
+        ("thresholds.MOST_COUNTS",),
     ),
     "latent table": Base(
         "p[1:3] ~ ddirch(alpha[1:3]); q ~ dbeta(3, 3); n[1:3] ~ dmulti(p[1:3], 5); y[k] ~ dbin(q, n[k]) for k in 1:2"

@@ -78,7 +78,7 @@ def generate(seed):
             for feature in features:
                 FEATURES[feature](draft)
             if _has_an_answer(sketch := _simulate(draft, rng), rng):
-                wanted = BASES[base].lowered + ("restating.LONG",) * ("recursion" in features)
+                wanted = BASES[base].lowered + ("thresholds.LONG",) * ("recursion" in features)
                 return Case(seed, base, features, sketch, choose_lowered(rng, wanted))
         except FloatingPointError:
             continue

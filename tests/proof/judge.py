@@ -86,7 +86,7 @@ def _compare(names, draws, values, weights):
 def _sweeps(run):
     """As many as a fixed amount of counted work allows. Below a cut, burn-in decides how much work a sweep is."""
     memory = run.ensemble.chains[0].memory
-    repeats = max((memory[m.pace] for m in run.sampler.learners if isinstance(m, cuts.UntilForgotten)), default=0)
+    repeats = max((t.move.rate(memory) for t in run.sampler.tuners if isinstance(t, cuts.RepeatsTuner)), default=0)
     dearer = max(repeats / cuts.FIRST_REPEATS, 1)
     return max(np.clip(NANOSECONDS / run.sampler.cost, FEWEST_SWEEPS, SWEEPS) / dearer, 2 * BATCHES)
 

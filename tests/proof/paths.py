@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from pybugs.moves import builder, continuous, planner, sampler
+from pybugs.moves import gradients, metropolis, restated, separate
+from pybugs.planning import plan
 
 
 def _found(result, *arguments):
@@ -17,15 +18,14 @@ def _changed(result, terms, *arguments):
 
 
 REWRITES = {
-    "walls turned into limits": (sampler, "absorb_walls", _changed),
-    "counts restated as reals": (sampler, "counts_as_reals", _found),
-    "recursion restated in its states": (sampler, "innovations_as_states", _found),
-    "terms split by cases": (planner, "split_by_cases", _changed),
-    "squares compressed": (continuous, "compressed", _changed),
-    "plan for a long recursion": (continuous._Part, "_entangled", _found),
-    "a block for each subject": (builder.Builder, "_units", _found),
-    "separate components": (continuous, "_parts", lambda parts, *arguments: parts[0][1] is not None),
+    "walls turned into limits": (plan, "absorb_walls", _changed),
+    "counts restated as reals": (restated, "counts_as_reals", _found),
+    "recursion restated in its states": (restated, "innovations_as_states", _found),
+    "terms split by cases": (separate, "split_by_cases", _changed),
+    "squares compressed": (separate, "compressed", _changed),
+    "separate components": (separate, "alike_components", lambda sets, *arguments: sets[0][1] is not None),
 }
+MATCHERS = {"plan for a long recursion": gradients.long_recursion, "a block for each subject": metropolis.small_units}
 
 
 @contextmanager
@@ -44,6 +44,8 @@ def watching():
     with pytest.MonkeyPatch.context() as patch:
         for name, (owner, attribute, acted) in REWRITES.items():
             patch.setattr(owner, attribute, watched(name, getattr(owner, attribute), acted))
+        named = {matcher: watched(name, matcher, _found) for name, matcher in MATCHERS.items()}
+        patch.setattr(plan, "MATCHERS", [named.get(matcher, matcher) for matcher in plan.MATCHERS])
         yield met
 
 

@@ -54,7 +54,7 @@ CASES = {
     "normals singly": case(
         "conjugate normal",
         "a ~ dnorm(0, 1) T(1, 3); b ~ dnorm(0, 1); y[i] ~ dnorm(a + b * E[i], 0.5) for i in 1:2",
-        ["gaussian.MOST_OPERATIONS"],
+        ["thresholds.MOST_OPERATIONS"],
         y=[0.5, 1],
     ),
     "convex between limits": case("conjugate normal", "a ~ dunif(-1, 2); zero ~ dpois(5 - a * a + a)", zero=0),
@@ -111,7 +111,7 @@ CASES = {
         y=[0, 3, 1],
     ),
     "Hamiltonian with a wall": case("Hamiltonian", SKEWED.replace("(0, 2)", "(0, 2) T(-0.3,)"), ALONE, y=[0, 0, 1]),
-    "NUTS": case("NUTS", SKEWED, (*BLOCKS, "hamiltonian.MOST_OPERATIONS"), y=[0, 0, 1]),
+    "NUTS": case("NUTS", SKEWED, (*BLOCKS, "thresholds.MOST_OPERATIONS"), y=[0, 0, 1]),
     "long recursion": case(
         "plan for a long recursion",
         LEVEL + "r ~ dbeta(2, 2); h[k] <- 4 * ilogit(r * h[k - 1] + e[k]) - 2 for k in 2:6",
@@ -128,7 +128,7 @@ CASES = {
         "a block for each subject",
         "c ~ dlnorm(0.6, 6); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
         "; y[j] ~ dpois(c * a[j] * ilogit(b[j])) for j in 1:3",
-        [*BLOCKS, "WIDEST_BLOCK"],
+        BLOCKS,
         y=[0, 3, 1],
     ),
     "separate subjects": case(

@@ -11,30 +11,28 @@ import pytest
 
 OFTEN, SELDOM = 0.35, 0.08  # a seldom lowered threshold shuts a path off, which would then go untested
 THRESHOLDS = {
-    "moves.builder.MOST_COLOURS": (1, SELDOM),
-    "moves.builder.WIDEST_BLOCK": (2, OFTEN),
-    "moves.continuous.DEEP": (6, SELDOM),
-    "moves.continuous.ENTANGLED": (0, SELDOM),
-    "moves.continuous.MOST_PAIRS": (0, SELDOM),
-    "moves.continuous.MOST_PARTS": (1, OFTEN),
-    "moves.continuous.MOST_SHARED": (2, SELDOM),
-    "moves.continuous.MOST_SWITCHES": (0, SELDOM),
-    "moves.continuous.PLATE": (2, OFTEN),
-    "moves.continuous.SMALL": (2, OFTEN),
-    "moves.continuous.TINY_HIERARCHY": (1, OFTEN),
-    "moves.discrete.LARGEST_TABLE": (1, SELDOM),
-    "moves.discrete.MOST_SCORE_NODES": (0, SELDOM),
-    "moves.gaussian.MOST_OPERATIONS": (0, SELDOM),
-    "moves.hamiltonian.MOST_OPERATIONS": (0, 2 * SELDOM),
-    "moves.hamiltonian.MOST_TERMS_BACKED": (0, OFTEN),
-    "moves.metropolis.CHEAP": (0, OFTEN),
-    "moves.planner.FEW_PARAMETERS": (0, OFTEN),
-    "moves.quadratic.MOST_PAIRS_AT_ONCE": (7, OFTEN),
-    "moves.restating.LONG": (4, OFTEN),
-    "moves.restating.MOST_COUNTS": (0, OFTEN),
-    "moves.sites.MOST_ORDERED": (2, OFTEN),
-    "moves.sufficient.FEWEST": (2, OFTEN),
-    "moves.sufficient.WIDEST_POOLED": (1, OFTEN),
+    "analysis.thresholds.MOST_COLOURS": (1, SELDOM),
+    "analysis.thresholds.DEEP": (6, SELDOM),
+    "analysis.thresholds.ENTANGLED": (0, SELDOM),
+    "analysis.thresholds.MOST_PAIRS": (0, SELDOM),
+    "analysis.thresholds.MOST_KINDS": (1, OFTEN),
+    "analysis.thresholds.MOST_SHARED": (2, SELDOM),
+    "analysis.thresholds.MOST_SWITCHES": (0, SELDOM),
+    "analysis.thresholds.PLATE": (2, OFTEN),
+    "analysis.thresholds.SMALL": (2, OFTEN),
+    "analysis.thresholds.TINY_HIERARCHY": (1, OFTEN),
+    "analysis.thresholds.LARGEST_TABLE": (1, SELDOM),
+    "analysis.thresholds.MOST_SCORE_NODES": (0, SELDOM),
+    "analysis.thresholds.MOST_OPERATIONS": (0, 2 * SELDOM),
+    "analysis.thresholds.MOST_TERMS_BACKED": (0, OFTEN),
+    "moves.tuning.metropolis.CHEAP": (0, OFTEN),
+    "analysis.thresholds.FEW_PARAMETERS": (0, OFTEN),
+    "analysis.quadratic.MOST_PAIRS_AT_ONCE": (7, OFTEN),
+    "analysis.thresholds.LONG": (4, OFTEN),
+    "analysis.thresholds.MOST_COUNTS": (0, OFTEN),
+    "analysis.thresholds.MOST_ORDERED": (2, OFTEN),
+    "analysis.sufficient.FEWEST": (2, OFTEN),
+    "analysis.sufficient.WIDEST_POOLED": (1, OFTEN),
     "posterior.coordinates.MOST_SCALES": (0, OFTEN),
     "posterior.density.MOST_LANES": (2, OFTEN),
     "posterior.implications.LONGEST_DEDUCTION": (2, OFTEN),
@@ -64,7 +62,7 @@ def holders(name):
     if not hasattr(home, constant):
         return []
     rivals = {f"pybugs.{other}".rsplit(".", 1)[0] for other in THRESHOLDS if other.endswith(f".{constant}")} - {path}
-    package = path.rsplit(".", 1)[0]
+    package = ".".join(path.split(".")[:2])
     neighbours = [module for key, module in sys.modules.items() if key.startswith(package) and key not in rivals]
     return [module for module in neighbours if vars(module).get(constant) is getattr(home, constant)]
 

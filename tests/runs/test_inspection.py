@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import pybugs
-from pybugs.moves import conjugate, cuts, sampler
-from pybugs.moves.builder import Builder
+from pybugs.analysis import conjugacy
+from pybugs.moves import cuts, tied
 
 POISSON = "model { r ~ dgamma(2, 1)  for (i in 1:4) { y[i] ~ dpois(r) }  s <- 2 * r }", {"y": [3, 1, 4, 2]}
 
@@ -14,9 +14,9 @@ POISSON = "model { r ~ dgamma(2, 1)  for (i in 1:4) { y[i] ~ dpois(r) }  s <- 2 
 @pytest.fixture
 def faulty_gamma(monkeypatch):
     """The conjugate draw gets a rate that is a quarter too high."""
-    draw = conjugate._LOG_GAMMA
+    draw = conjugacy._LOG_GAMMA
     monkeypatch.setattr(
-        conjugate, "_LOG_GAMMA", lambda slope, rate, *rest, **more: draw(slope, 1.25 * rate, *rest, **more)
+        conjugacy, "_LOG_GAMMA", lambda slope, rate, *rest, **more: draw(slope, 1.25 * rate, *rest, **more)
     )
 
 
@@ -45,7 +45,7 @@ def test_a_script_is_audited_too(faulty_gamma, tmp_path, monkeypatch, capsys):
 
 
 def test_impossible_states_that_plain_updates_keep_too_are_a_problem(monkeypatch):
-    monkeypatch.setattr(sampler, "recovery", lambda *arguments: None)
+    monkeypatch.setattr(cuts, "recovery", lambda *arguments: [])
     monkeypatch.setattr(cuts, "MOST_REPEATS", 2)
     text = (
         "model { a ~ dnorm(0, 0.01)  w ~ dnorm(a, 0.01)  b ~ dnorm(0, 0.01)  y ~ dunif(cut(a) + b, cut(a) + b + 0.01) }"
@@ -57,7 +57,7 @@ def test_impossible_states_that_plain_updates_keep_too_are_a_problem(monkeypatch
 
 
 def test_an_unmonitored_unknown_that_never_moves_is_reported(monkeypatch):
-    monkeypatch.setattr(Builder, "tie", lambda *arguments: None)
+    monkeypatch.setattr(tied, "_joint_steps", lambda *arguments: [])
     text = """model { m ~ dnorm(0, 1)  y ~ dnorm(m, 1)  one ~ dbern(equals(sum(z[]), 7))
                       for (i in 1:14) { z[i] ~ dbern(0.5) } }"""
     inits = [{"z": np.roll(np.arange(14) < 7, shift) * 1.0} for shift in (0, 3)]

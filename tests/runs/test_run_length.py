@@ -5,7 +5,7 @@ import pytest
 from run_models import HIERARCHY, NORMAL, ONE_AT_A_TIME, UNIDENTIFIED, Y
 
 import pybugs
-from pybugs.engine.chain import Chain
+from pybugs.planning.chain import Chain
 
 pytestmark = pytest.mark.filterwarnings("error::pybugs.BugsWarning")
 

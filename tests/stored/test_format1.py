@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pybugs
 from pybugs.cli import execute
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.BugsWarning")
 FILES = Path(__file__).parent / "format1"

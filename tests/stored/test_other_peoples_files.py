@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import pybugs
 from pybugs.cli import execute
-from pybugs.engine.chain import Chain
+from pybugs.planning.chain import Chain
 from pybugs.runs import revival, seal
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.BugsWarning")

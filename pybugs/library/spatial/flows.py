@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from pybugs.algebra import Expr, Graph, concatenate
+from pybugs.engine.cholesky import Pattern
 from pybugs.library.distribution import Coordinates
 from pybugs.library.spatial.adjacency import Areas, Map
 
@@ -87,8 +88,6 @@ def _local_pairs_first(areas: Map) -> Areas:
     A tree grown so seldom crosses the factorisation's separators. On maps of 10,000 areas its factor takes about 1.5
     times the work of the unconstrained one, where a breadth-first tree takes 5 to 8 times.
     """
-    from pybugs.moves.cholesky import Pattern
-
     each = np.arange(areas.size)
     pattern = Pattern.of(areas.size, np.append(areas.first, each), np.append(areas.second, each), 20_000_000)
     rank, pairs = pattern.rank if pattern else each, np.stack([areas.first, areas.second], 1)

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra.graph import Nodes, as_nodes
+from pybugs.algebra.graph import Nodes, as_nodes, row_starts
+from pybugs.analysis.structure import colouring
 from pybugs.engine.instructions import Tape, run
 from pybugs.moves.move import Array
-from pybugs.moves.structure import colouring, row_starts
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, Record, kernel, record
 from pybugs.system.interrupts import give_way
 
 STRETCH_NANOSECONDS = 5e7  # between chances for Ctrl-C
 
 
-class Plan(NamedTuple):
+class Colouring(NamedTuple):
     slots: Ints
     member_starts: Ints
     members: Ints
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 
 
 @kernel
-def _differences(v: Memory, p: Plan, first: int, last: int, x: Floats, nudges: Floats, out: Floats) -> int:
+def _differences(v: Memory, p: Colouring, first: int, last: int, x: Floats, nudges: Floats, out: Floats) -> int:
     for colour in range(first, last):
         for side in range(3):
             sign = 1.0 if side == 0 else -1.0 if side == 1 else 0.0
@@ -71,7 +71,7 @@ class Curvature:
         self.colours = count = int(colour.max()) + 1
         self.cost = 2 * count * gradient.cost
         plan = record(
-            Plan,
+            Colouring,
             slots=slots,
             member_starts=row_starts(colour, count),
             members=as_nodes(np.argsort(colour, kind="stable")),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pybugs.algebra import Expr, Graph, Nodes, minimum, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis import thresholds
 from pybugs.posterior.target import Unknown
 
 ROUNDING = 1e-13
@@ -40,6 +41,11 @@ class Terms:
     def touch(self, leaves: ArrayLike) -> NDArray[np.bool_]:
         return self.graph.depends(self.nodes, leaves)
 
+    @property
+    def cost(self) -> float:
+        """Rough nanoseconds for one evaluation."""
+        return thresholds.NODE_NANOSECONDS * self.graph.cone(self.nodes).size
+
     def limiting(self) -> NDArray[np.bool_]:
         """The terms that can rule a state out: by a requirement, or by the log or root of too little."""
         graph = self.graph
@@ -59,6 +65,10 @@ class Terms:
         parts = self[touched].parts(leaves, offsets=True)
         rest = parts[self.graph.op[parts.atoms] == 0].coefficients
         return self[~touched].plus(rest).plus(marginal)
+
+
+def value_counts(graph: Graph, leaves: Nodes) -> np.ndarray:
+    return graph.hi[leaves] - graph.lo[leaves] + 1
 
 
 def guarded(summands: Expr) -> Expr:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
-from pybugs.moves.distant import distant_count, log_chance
+from pybugs.moves.kernels.distant import distant_count, log_chance
+from pybugs.moves.move import SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, floor, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, gamma, normal, uniform
@@ -46,6 +47,7 @@ class Block(NamedTuple):
     accepted: Own
     work: Own
     control: Own
+    tally: Own
 
 
 @inline
@@ -158,11 +160,13 @@ def update(v: Memory, b: Block) -> int:
                 run(v, b.body)
                 kept = False
             measured, axis = kind != WALK, int(control[AXIS])
+            b.tally[TRIES] += b.lanes
             for lane in range(b.lanes):
                 rise = b.density[lane] - b.current[lane] + b.fit[lane] - b.offered[lane]
                 good = rise > -exponential(v) and b.density[lane] < math.inf
                 if good:
                     b.current[lane], b.fit[lane], kept = b.density[lane], b.offered[lane], True
+                    b.tally[SUCCESSES] += 1.0
                     for k in range(lane * d, lane * d + d):
                         b.held[k] = v[b.slots[k]]
                     run(v, b.keep)
@@ -191,6 +195,7 @@ def jump_in_batches(v: Memory, b: Block, slots: Ints, tape: Longs, densities: Ow
     if control[KNOWN] != 2.0:
         b.fit[0], control[KNOWN] = _log_fit(freedom, d, _standardise(b, 0)), 2.0
     due, first = _due(control, JUMP), int(control[NEXT])
+    b.tally[TRIES] += due
     while due:
         if first == 0:
             for k in range(BATCH):
@@ -212,6 +217,7 @@ def jump_in_batches(v: Memory, b: Block, slots: Ints, tape: Longs, densities: Ow
         if accepted:
             b.current[0], b.fit[0] = densities[chosen], fits[chosen]
             b.accepted[0] += accepted
+            b.tally[SUCCESSES] += accepted
             for i in range(d):
                 v[b.slots[i]] = b.held[i] = v[slots[chosen * d + i]]
         due, first = due - (last - first), last % BATCH

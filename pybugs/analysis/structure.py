@@ -2,14 +2,9 @@
 
 import numpy as np
 
-from pybugs.algebra.graph import Graph, Nodes, as_nodes, spans
+from pybugs.algebra.graph import Graph, Nodes, as_nodes, row_starts, spans
 from pybugs.algebra.store import Store
 from pybugs.native.jit import Ints, inline, kernel
-
-
-def row_starts(rows: np.ndarray, count: int) -> Nodes:
-    """Where each row's entries start, once they are sorted by row."""
-    return as_nodes(np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))]))
 
 
 @inline
@@ -77,7 +72,7 @@ def independent_sets(graph: Graph, roots: Nodes, leaves: Nodes, most: int) -> li
     """The lanes (rows of `leaves`) in at most `most` sets, each with no root in common; None if more are needed."""
     if len(leaves) == 1:
         return [np.zeros(1, np.intp)]
-    found = graph.incidence(roots, as_nodes(leaves), budget=40 * len(graph))
+    found = graph.incidence(roots, as_nodes(leaves), graph.affordable_steps)
     if found is None:
         return None
     rows, lanes = found[0], found[1] // leaves.shape[1]

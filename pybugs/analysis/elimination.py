@@ -12,17 +12,16 @@ import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, Primitive, exp, fold, log, logaddexp, stack, store, where
 from pybugs.algebra.graph import as_nodes, distinct
+from pybugs.analysis import thresholds
+from pybugs.analysis.structure import colouring, independent_sets, pairs_within
+from pybugs.analysis.terms import Terms, guarded, owners, totals, value_counts
 from pybugs.library.draws import Random
-from pybugs.moves.structure import colouring, independent_sets, pairs_within
-from pybugs.moves.terms import Terms, guarded, owners, totals
 from pybugs.native import maths
 from pybugs.native.jit import choose, inline
 
-MOST_VALUES = 256
-LARGEST_TABLE = 1000  # combinations of one leaf's value with its neighbours'
-MOST_ROUNDS = 60
-WIDEST_WINDOW = 128
-MOST_SCORE_NODES = 5_000_000
+MOST_NEIGHBOURS = 12  # in one term. Even of two values each, more would pass the largest table
+SPARE_NODES, NODES_FOR_EACH_TERM = 200_000, 100  # that the sums may add to the graph
+MOST_CASES, MOST_CASE_SETS = 2_000_000, 3
 
 
 @inline
@@ -49,21 +48,17 @@ _TOTAL_OF_THREE = Primitive(
 )
 
 
-def value_counts(graph: Graph, leaves: Nodes) -> np.ndarray:
-    return graph.hi[leaves] - graph.lo[leaves] + 1
-
-
 def tighten(terms: Terms, leaves: Nodes) -> None:
     """Lower the upper limits of counts that some term rules out beyond a small value."""
     graph = terms.graph
-    open_ended = leaves[(value_counts(graph, leaves) > MOST_VALUES) & np.isfinite(graph.lo[leaves])]
+    open_ended = leaves[(value_counts(graph, leaves) > thresholds.MOST_VALUES) & np.isfinite(graph.lo[leaves])]
     if not open_ended.size:
         return
     walls = terms[(graph.op[terms.nodes] == store.REQUIRE) & (terms.weights > 0)].nodes
     lane, only = owners(graph, walls, open_ended)
     walls, lane = walls[only & (lane >= 0)], lane[only & (lane >= 0)]
-    possible, beyond = graph.lo[open_ended], graph.lo[open_ended] + MOST_VALUES
-    for attempt in range(MOST_VALUES.bit_length() if walls.size else 0):
+    possible, beyond = graph.lo[open_ended], graph.lo[open_ended] + thresholds.MOST_VALUES
+    for attempt in range(thresholds.MOST_VALUES.bit_length() if walls.size else 0):
         trial = np.ceil((possible + beyond) / 2) if attempt else beyond
         images = graph.substitute(walls, open_ended, graph.leaves(open_ended.size, trial, math.inf, store.WHOLE))
         shut = np.bincount(lane, graph.hi[images] == -math.inf, open_ended.size) > 0
@@ -110,8 +105,8 @@ class Scores:
 
 def _next_to_eliminate(graph: Graph, terms: Terms, leaves: Nodes) -> np.ndarray | None:
     """Positions of leaves that share no term and have small tables."""
-    n, found = leaves.size, graph.incidence(terms.nodes, leaves, budget=40 * len(graph))
-    if found is None or np.bincount(found[0]).max(initial=0) > 12:
+    n, found = leaves.size, graph.incidence(terms.nodes, leaves, graph.affordable_steps)
+    if found is None or np.bincount(found[0]).max(initial=0) > MOST_NEIGHBOURS:
         return None
     rows, members = found
     a, b = (members[side].astype(np.int64) for side in pairs_within(rows))
@@ -121,7 +116,9 @@ def _next_to_eliminate(graph: Graph, terms: Terms, leaves: Nodes) -> np.ndarray 
     reach = log_table - log_counts
     order = np.argsort(reach, kind="stable")
     # The ends of a long chain are cheapest, but taking only those would need a round for every step.
-    order = order[(reach[order] <= reach[order[n // 16]] + 1e-9) & (log_table[order] <= math.log(LARGEST_TABLE))]
+    order = order[
+        (reach[order] <= reach[order[n // 16]] + 1e-9) & (log_table[order] <= math.log(thresholds.LARGEST_TABLE))
+    ]
     return np.flatnonzero(colouring(rows, members, n, as_nodes(order)) == 0) if order.size else None
 
 
@@ -139,10 +136,10 @@ def eliminate(terms: Terms, leaves: Nodes) -> Elimination | None:
     graph = terms.graph
     rounds: list[tuple[Nodes, Nodes]] = []
     own = terms[terms.touch(leaves)]
-    limit = len(graph) + 200_000 + min(100 * len(own), 10_000_000)
+    limit = len(graph) + SPARE_NODES + min(NODES_FOR_EACH_TERM * len(own), 2 * thresholds.MOST_SCORE_NODES)
     while leaves.size:
         chosen = _next_to_eliminate(graph, terms, leaves)
-        if chosen is None or len(rounds) == MOST_ROUNDS:
+        if chosen is None or len(rounds) == thresholds.MOST_ROUNDS:
             return None
         if len(graph) + value_counts(graph, leaves[chosen]).max() * terms.touch(leaves[chosen]).sum() > limit:
             return None
@@ -152,7 +149,7 @@ def eliminate(terms: Terms, leaves: Nodes) -> Elimination | None:
     return Elimination(terms, *(np.concatenate(column) for column in zip(*rounds, strict=True)))
 
 
-def sum_within_window(terms: Terms, leaves: Nodes) -> tuple[Terms, Nodes] | None:
+def sum_within_window(terms: Terms, leaves: Nodes, widening: int = 1) -> tuple[Terms, Nodes] | None:
     """Terms and draws for unbounded counts that lie a little above what was seen of them, such as abundances.
 
     Each is summed over a window of low values if it lies there, and held still if not. Both keep it on its side of
@@ -161,11 +158,16 @@ def sum_within_window(terms: Terms, leaves: Nodes) -> tuple[Terms, Nodes] | None
     graph, lo = terms.graph, terms.graph.lo[leaves]
     if not np.isfinite(lo).all():
         return None
-    parts, count = terms.parts(leaves), int(3 * np.sort(lo)[int(0.9 * lo.size)] + 20)
+    parts, seen = terms.parts(leaves), np.sort(lo)[int(0.9 * lo.size)]
+    count = widening * int(thresholds.WINDOW_SPAN * seen + thresholds.WINDOW_MARGIN)
     lane, alone = owners(graph, parts.atoms, leaves)
     # A count that is measured with normal error may be of any size.
     measured = lo.max() <= 0 and (graph.op[parts.atoms] == store.SQUARE).any()
-    if measured or not (alone.all() and 0 < count <= WIDEST_WINDOW and count * parts.atoms.size <= MOST_SCORE_NODES):
+    if measured or not (
+        alone.all()
+        and 0 < count <= thresholds.WIDEST_WINDOW
+        and count * parts.atoms.size <= thresholds.MOST_SCORE_NODES
+    ):
         return None
     scores, current = Scores(terms, leaves, count), Expr.of(graph, leaves)
     inside = current < lo + count
@@ -183,11 +185,11 @@ def split_by_cases(terms: Terms, discrete: Nodes, continuous: Nodes) -> Terms:
     mixed &= terms.touch(hiding)
     own = terms[mixed]
     discrete = discrete[np.isin(discrete, graph.leaves_of(own.nodes))]
-    sets = independent_sets(graph, own.nodes, discrete[:, None], 3) if discrete.size else None
+    sets = independent_sets(graph, own.nodes, discrete[:, None], MOST_CASE_SETS) if discrete.size else None
     for lanes in sets or ():
         leaves = discrete[lanes]
         count, lane = value_counts(graph, leaves).max(), owners(graph, own.nodes, leaves)[0]
-        if count * len(own) > 2_000_000:
+        if count * len(own) > MOST_CASES:
             return terms
         cases, split, lane = [], own[lane >= 0], lane[lane >= 0]
         for k in range(int(count)):

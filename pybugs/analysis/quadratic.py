@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Nodes, concatenate, store
 from pybugs.algebra.calculus import Summands, linear_parts
-from pybugs.algebra.graph import spans
-from pybugs.moves.structure import row_starts
+from pybugs.algebra.graph import row_starts, spans
 
 MOST_PAIRS_AT_ONCE = 2_000_000
 

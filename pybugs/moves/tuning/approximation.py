@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Nodes
 from pybugs.engine.compiler import Compiled
-from pybugs.moves.curvature import Curvature
-from pybugs.moves.field import SOUND, Field
+from pybugs.moves.field import Field
+from pybugs.moves.kernels.field import SOUND
 from pybugs.moves.move import Array
+from pybugs.moves.tuning.curvature import Curvature
 from pybugs.native.random import STATE_SIZE
 
 MOST_NEWTON_STEPS, ARRIVALS = 50, 2

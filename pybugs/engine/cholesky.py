@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra.graph import Nodes, as_nodes
-from pybugs.moves.structure import row_starts
+from pybugs.algebra.graph import Nodes, as_nodes, row_starts
 from pybugs.native.jit import Floats, Ints, Own, inline, kernel, reduction, routine
 
 WORTH_REORDERING = 300_000  # operations, below which importing SciPy costs more than a better order saves

@@ -7,14 +7,11 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, exp, floor, log, minimum, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import spans
+from pybugs.analysis import thresholds
+from pybugs.analysis.quadratic import positions_in
+from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
+from pybugs.analysis.ties import in_equations
 from pybugs.engine.compiler import heights
-from pybugs.moves.discrete import MOST_VALUES, value_counts
-from pybugs.moves.quadratic import positions_in
-from pybugs.moves.terms import Group, Terms, leaves_of
-from pybugs.moves.tied import in_equations
-
-LONG = 30
-MOST_COUNTS, MOST_BESIDE_COUNTS = 4, 6
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,10 @@ class Restatement:
     exact: bool = False
 
     def applied(self, nodes: Nodes) -> Nodes:
-        old, new = np.append(self.old, self.starts[: self.starts.size * self.exact]), np.append(self.solved, self.new)
-        return self.terms.graph.substitute(nodes, old, new[: old.size], linked=True)
+        old, new = self.old, self.solved
+        if self.exact:
+            old, new = np.append(old, self.starts), np.append(new, self.new)
+        return self.terms.graph.substitute(nodes, old, new, linked=True)
 
     def moved(self, leaves: Nodes) -> Nodes:
         place = positions_in(self.old, leaves)
@@ -77,11 +76,17 @@ def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
     Counts that an equation ties to others stay as they are, since they must move by whole steps together.
     """
     graph = terms.graph
-    counts = [g for g in groups if g.form == "discrete" and (value_counts(graph, g.flat) > MOST_VALUES).all()]
+    counts = [
+        g for g in groups if g.form == "discrete" and (value_counts(graph, g.flat) > thresholds.MOST_VALUES).all()
+    ]
     old = leaves_of(counts)
     lo, hi = graph.lo[old], graph.hi[old]
     others = leaves_of([g for g in groups if g.form != "discrete"])
-    if not (0 < old.size <= MOST_COUNTS and others.size <= MOST_BESIDE_COUNTS and np.isfinite(lo).all()):
+    if not (
+        0 < old.size <= thresholds.MOST_COUNTS
+        and others.size <= thresholds.MOST_BESIDE_COUNTS
+        and np.isfinite(lo).all()
+    ):
         return None
     leaves = graph.leaves_of(terms.nodes)
     if np.isin(old, in_equations(terms, leaves[graph.whole[leaves] == store.WHOLE])).any():
@@ -106,11 +111,11 @@ def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | No
     An innovation must be unbounded, and any multiplier of it positive: otherwise it stays as it is.
     """
     graph = terms.graph
-    if graph.depth[terms.nodes].max(initial=0) < LONG:
+    if graph.depth[terms.nodes].max(initial=0) < thresholds.LONG:
         return None
     cone, free = graph.cone(terms.nodes), leaves_of([g for g in groups if g.form != "discrete"])
     free = free[(graph.lo[free] == -np.inf) & (graph.hi[free] == np.inf)]
-    long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= LONG)]
+    long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= thresholds.LONG)]
     below = graph.cone(long)
     widths = graph.widths(below)
     edges, users = spans(graph.start[below], widths)[::-1], np.repeat(below, widths)[::-1]
@@ -127,7 +132,7 @@ def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | No
     alone = np.minimum(second_user[leaves], second_user[entry]) > first_user[entry]
     usable = np.flatnonzero(np.isin(first_user[entry], long) & alone & _never_zero(graph, scale))[::-1]
     sums, chosen = np.unique(first_user[entry[usable]], return_index=True)
-    if sums.size < LONG / 3:
+    if sums.size < thresholds.LONG / 3:
         return None
     leaves, entry, scale = (x[usable[chosen]] for x in (leaves, entry, scale))
     widths, states = graph.widths(sums), graph.leaves(sums.size)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, concatenate, square, store
 from pybugs.algebra.calculus import Summands, linear_parts
-from pybugs.algebra.graph import distinct, spans
-from pybugs.moves.structure import row_digests, row_starts
-from pybugs.moves.terms import Terms
+from pybugs.algebra.graph import distinct, row_starts, spans
+from pybugs.analysis.structure import row_digests
+from pybugs.analysis.terms import Terms
 
 FEWEST = 4  # terms worth the trouble
 WIDEST_POOLED = 12

@@ -1,7 +1,7 @@
 """One Markov chain: its memory, its burn-in and its draws. No decision here depends on the clock."""
 
+import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,35 +10,31 @@ from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import TUNING
 from pybugs.engine.recorder import PHASE, Recorder, store_draws, trace
 from pybugs.moves.mixture import Mixture
-from pybugs.moves.move import Window
+from pybugs.moves.tuning.phases import FIRST_SCHEDULE, SHORT_SCHEDULE, SHORTEST_FIRST, Phase, Schedule, Window
 from pybugs.native.jit import address_of
 from pybugs.native.random import STATE_SIZE, seed_memory
-
-if TYPE_CHECKING:
-    from pybugs.moves.sampler import Sampler
+from pybugs.planning.sampler import Sampler
 
 CHUNK_COST = 2e7  # nanoseconds between returns to Python
-MOST_TRACED = 4_000_000
-# The windows of a first burn-in, and of a short or later one, as shares. The last refits nothing.
-FIRST_WINDOWS = (0.01, 0.02, 0.03, 0.04, 0.06, 0.09, 0.15, 0.2, 0.3, 0.1)
-FEW_WINDOWS = (0.1, 0.25, 0.5, 0.15)
+MOST_TRACED, FEWEST_ROWS, MOST_ROWS = 4_000_000, 16, 4000
+# A first burn-in tunes for at least some sweeps, and for more within each of two allowances of nanoseconds.
+FEWEST_TUNING, USUAL_TUNING, LONGEST_TUNING = 20, 1000, 6000
+USUAL_ALLOWANCE, SMALL_ALLOWANCE = 2e8, 4e6
 
 
-def _tuning_sweeps(asked: int, sampler: "Sampler") -> int:
+def _tuning_sweeps(asked: int, sampler: Sampler) -> int:
     """Cheap models tune for longer than asked, since that costs milliseconds and their draws mix better for it."""
-    one_of_many = bool(sampler.posterior.held)
-    return int(
-        max(
-            asked,
-            20,
-            min(500 if one_of_many else 1000, 2e8 / sampler.cost),
-            0 if one_of_many else min(6000, 4e6 / sampler.cost),
-        )
+    if sampler.posterior.held:  # one of a batch's many fits
+        return int(max(asked, FEWEST_TUNING, min(USUAL_TUNING // 2, USUAL_ALLOWANCE / sampler.cost)))
+    usual, longer = (
+        min(USUAL_TUNING, USUAL_ALLOWANCE / sampler.cost),
+        min(LONGEST_TUNING, SMALL_ALLOWANCE / sampler.cost),
     )
+    return int(max(asked, FEWEST_TUNING, usual, longer))
 
 
 class Chain:
-    def __init__(self, sampler: "Sampler", start: NDArray[np.float64], seed: np.random.SeedSequence) -> None:
+    def __init__(self, sampler: Sampler, start: NDArray[np.float64], seed: np.random.SeedSequence) -> None:
         self.sampler = sampler
         self.memory = sampler.layout.new_memory()
         own_seed, recorder_seed = (np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in (0, 1))
@@ -49,6 +45,7 @@ class Chain:
         self._recording = np.zeros(PHASE + 1)
         seed_memory(self._recording, recorder_seed)
         self._burnt = False
+        self.recent, self.recent_thin = np.empty((0, 0)), 1  # the watched leaves, late in the last burn-in
         self.take_jumps(None)
 
     def take_jumps(self, mixture: Mixture | None) -> None:
@@ -73,7 +70,7 @@ class Chain:
         trace(self.memory, self._sweep.words, thin, slots.size, slots, draws, seen)
         return seen
 
-    def _chunks(self, count: int, sweeps_each: int = 1) -> Iterator[tuple[int, int]]:
+    def chunks(self, count: int, sweeps_each: int = 1) -> Iterator[tuple[int, int]]:
         size = max(1, int(CHUNK_COST / (self.sampler.cost * sweeps_each)))
         return ((first, min(first + size, count)) for first in range(0, count, size))
 
@@ -82,39 +79,53 @@ class Chain:
 
         Unless it is to be `brief`, a cheap model's first burn-in is longer than asked.
         """
-        learners, first_time = self.sampler.learners, not self._burnt
-        self._burnt = True
-        if not learners:
-            for first, last in self._chunks(iterations):
-                self.advance(last - first)
-                yield last / iterations
-            return
-        total = _tuning_sweeps(iterations, self.sampler) if first_time and not brief else iterations
-        shares, done = FIRST_WINDOWS if first_time and total >= 200 else FEW_WINDOWS, 0.0
-        slots = np.concatenate([move.traced for move in learners])
-        splits = np.cumsum([move.traced.size for move in learners])[:-1]
+        first_time, self._burnt = not self._burnt, True
+        total = (
+            _tuning_sweeps(iterations, self.sampler) if first_time and not brief and self.sampler.adapts else iterations
+        )
         try:
             with np.errstate(all="ignore"):
-                for move in learners if first_time else ():
-                    move.begin(self.memory)
-            for number, share in enumerate(shares if total else ()):
-                remaining = len(shares) - 1 - number
-                self.memory[TUNING] = min(1.0, 0.1 + 0.15 * remaining)
-                sweeps = max(2, int(np.ceil(share * total)))
-                thin = -(-sweeps // max(16, min(4000, MOST_TRACED // max(slots.size, 1))))
-                seen = np.empty((-(-sweeps // thin), slots.size))
-                for first, last in self._chunks(len(seen), thin):
-                    trace(
-                        self.memory, self.sampler.sweep.words, thin, slots.size, slots, last - first, seen[first:last]
-                    )
-                    yield min(done + share * last / len(seen), 1.0)
+                for tuner in self.sampler.tuners if first_time else ():
+                    tuner.begin(self.memory)
+            done, self.recent = 0.0, self.recent[:0]
+            for phase, share, gain in self._schedule(total, first_time):
+                self.memory[TUNING] = gain
+                for part in self._window(phase, max(2, math.ceil(share * total)) if self.sampler.adapts else total):
+                    yield min(done + share * part, 1.0)
                 done += share
-                window = Window(len(seen) * thin, remaining, self.sampler.cost)
-                with np.errstate(all="ignore"):
-                    for move, own in zip(learners, np.split(seen, splits, axis=1), strict=True):
-                        move.learn(self.memory, own, window)
         finally:
             self.memory[TUNING] = 0
+
+    def _schedule(self, sweeps: int, first_time: bool) -> Schedule:
+        if not sweeps:
+            return ()
+        if not self.sampler.adapts:
+            return ((Phase.LAST_FIT, 1.0, 0.0),)
+        return FIRST_SCHEDULE if first_time and sweeps >= SHORTEST_FIRST else SHORT_SCHEDULE
+
+    def _window(self, phase: Phase, sweeps: int) -> Iterator[float]:
+        """Sweep, yielding the share done, and let the tuners learn from it."""
+        tuners, watched = self.sampler.tuners, self.sampler.watched_slots
+        slots = np.concatenate(
+            [*(tuner.traced for tuner in tuners), watched[: watched.size * (phase == Phase.LAST_FIT)]]
+        )
+        most = max(FEWEST_ROWS, min(MOST_ROWS, MOST_TRACED // max(slots.size, 1)))
+        thin = -(-sweeps // most) if self.sampler.adapts else 1
+        # Without tuning, only the end is of interest.
+        for first, last in self.chunks(0 if self.sampler.adapts else sweeps - min(sweeps // 2, most)):
+            self.advance(last - first)
+            yield last / sweeps
+        seen = np.empty((-(-sweeps // thin) if self.sampler.adapts else min(sweeps // 2, most), slots.size))
+        for first, last in self.chunks(len(seen), thin):
+            trace(self.memory, self.sampler.sweep.words, thin, slots.size, slots, last - first, seen[first:last])
+            yield 1 - (len(seen) - last) * thin / (sweeps + thin)
+        window = Window(len(seen) * thin, phase, self.sampler.cost)
+        *own, recent = np.split(seen, np.cumsum([tuner.traced.size for tuner in tuners], dtype=int), axis=1)
+        if phase == Phase.LAST_FIT:
+            self.recent, self.recent_thin = recent.copy(), thin
+        with np.errstate(all="ignore"):
+            for tuner, columns in zip(tuners, own, strict=True):
+                tuner.learn(self.memory, columns, window)
 
     def advance(self, iterations: int) -> None:
         self._sweep(self.memory, iterations)

@@ -1,0 +1,55 @@
+"""Every size and share at which planning changes its mind, with the reason. Read them as `thresholds.NAME`.
+
+They choose only the first plan, or mark what cannot be afforded. Where that plan mixes slowly, burn-in tries others.
+"""
+
+# Blocks
+SMALL = 10  # leaves: the most that one fitted proposal serves well
+LARGEST_FITTED = 30  # leaves: beyond this a fitted proposal is not even worth an audition
+PLATE = 3  # effects: with fewer, their scale is just another parameter
+TINY_HIERARCHY = 4  # leaves: a larger hierarchy is a funnel, which no one fit serves
+LOOSE = 20.0  # limits further apart than this are seldom reached by a trajectory
+SLOW_SHARE = 0.35  # of a scale's information: if its effects give more, the two alternate slowly
+MOST_SWITCHES = 40  # that carry a block, since each flip costs a factorisation
+MOST_CARRIED = 40  # scales that carry a block when all are to, for the same reason
+MOST_SHARED = 32  # leaves that integrating a node out may tie together, since that fills the Hessian
+MOST_COLOURS = 4  # sets of lanes: each recomputes what the others changed, so beyond this single leaves are cheaper
+MOST_KINDS = 12  # of component, each planned on its own: the rest go together, to keep planning short
+
+# Discrete leaves
+MOST_VALUES = 256  # of a state that can be summed or enumerated. A leaf with more is a count
+FEW_VALUES = 3  # states with more usually label clusters, whose parameters become multimodal if they are summed
+FEW_PARAMETERS = 16  # which a fitted proposal can follow even then
+LARGEST_TABLE = 1000  # combinations of one leaf's value with its neighbours', each a node of the graph
+MOST_ROUNDS = 60  # of elimination, each a pass over the graph. Halving a chain takes about 20
+MOST_SCORE_NODES = 5_000_000  # of one enumeration or window, which is about a gigabyte while planning
+WINDOW_SPAN, WINDOW_MARGIN = 3, 20  # times the least count, and more: it holds the counts if a third are seen
+WIDEST_WINDOW = 1024  # values, each a substitution into the graph
+MOST_COUNTS, MOST_BESIDE_COUNTS = 4, 6  # wide counts and other leaves, so that together they are one SMALL block
+MOST_ORDERED, MOST_CATEGORIES = (
+    16,
+    1000,
+)  # values to enumerate singly. A slice does better on counts, which have an order
+TIE_PASSES, TIE_NANOSECONDS = 2, 10_000  # spent on joint steps where single ones can probably reach every state
+
+# Recursions
+LONG = 30  # steps: in a shorter recursion the innovations' full Hessian costs little
+DEEP, ENTANGLED = 100, 100  # a depth, and steps for each node: beyond both, pairs of leaves cannot be analysed
+
+# What can be afforded
+MOST_PAIRS = 4e8  # products of two slopes in assembling a precision matrix, which is seconds of planning
+MOST_ENTRIES = 20_000_000  # of a Cholesky factor, which is 160 MB for each chain
+MOST_OPERATIONS = 2e9  # of a factorisation, which is about a second
+MOST_TERMS_BACKED, FALLBACK_BUDGET = 50_000, 1e6  # terms and steps: beyond these, slices beside a block cost too much
+MOST_STEPS_TO_TIE = 2e7  # of finding which terms each tied leaf has
+NODE_NANOSECONDS = 2.0  # for a rough cost before anything is compiled
+
+# Auditions
+SHORTEST_BURNIN = 500  # sweeps: whoever asks for less wants an answer at once, and shows too little to judge by
+SLOW_PASSES = 150  # evaluations of the density for one effective draw, which good plans stay well under
+WORTH_TRYING = 1.5e5  # nanoseconds for one effective draw: with less, a whole run is quicker than planning again
+DRAWS_FOR_A_TRIAL, DRAWS_FOR_ALL = 100, 300  # the best plan's effective draws whose work may be spent. A run needs 1000
+MOST_FOR_A_TRIAL, MOST_FOR_ALL = 1.5e9, 5e9  # nanoseconds, unless the run has already done more work
+CLEAR_GAIN = 1.5  # times the effective draws, since they are measured to about 30%
+MOST_REPEATS = 50  # of a cheap plan in one sweep, so that an iteration is worth about what it was
+MOST_AUDITIONS = 2  # a longer burn-in shows what the first could not, and a third adds little

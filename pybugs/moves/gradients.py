@@ -1,0 +1,74 @@
+"""Matchers that give the smooth leaves of a component to one block that follows their gradient."""
+
+import numpy as np
+
+from pybugs.algebra import store
+from pybugs.algebra.calculus import rough_nodes
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
+from pybugs.analysis.terms import Group, leaves_of
+from pybugs.moves.hamiltonian import hamiltonian
+from pybugs.moves.metropolis import block
+from pybugs.moves.nuts import nuts
+from pybugs.moves.step import Rest, Step
+
+FEWEST_LEAVES = 3  # fewer are left to a fitted proposal
+
+
+def _hemmed(component: Component, group: Group) -> bool:
+    lo, hi = component.graph.lo[group.flat], component.graph.hi[group.flat]
+    near = (hi - lo < thresholds.LOOSE) | (np.isfinite(lo) != np.isfinite(hi))
+    return group.size > thresholds.SMALL and bool(near.any())
+
+
+def _sloped(component: Component, groups: list[Group]) -> list[Group]:
+    """Those whose density has a gradient, and that are not plates hemmed in by walls."""
+    graph, nodes = component.graph, component.terms.nodes
+    is_wall = graph.op[nodes] == store.REQUIRE
+    # Most steps only guard a tail and never flip. If they do, the slice sampler that backs the block takes over.
+    jagged = rough_nodes(graph, graph.cone(nodes[~is_wall]), jumps=nodes.size >= thresholds.MOST_TERMS_BACKED)
+    rough = component.among(groups, graph.leaves_of(jagged))
+    # Leaves that only walls hold, such as the ends of a uniform, give a gradient nothing to work with.
+    sloped = component.among(groups, graph.leaves_of(nodes[~is_wall & (graph.op[nodes] != store.LOG)]))
+    return [group for group in sloped if group not in rough and not _hemmed(component, group)]
+
+
+def _around(component: Component, groups: list[Group], scales: list[Group], step: Step, rest: Rest) -> list[Step]:
+    """Plates go first: parameters updated against a plate of equal starting values would run to an extreme."""
+    others = [group for group in component.groups if group not in groups]
+    plates = [group for group in others if group.size > thresholds.SMALL and group not in scales]
+    return [*rest(component.only(plates)), step, *rest(component.only([g for g in others if g not in plates]))]
+
+
+def long_recursion(component: Component, rest: Rest) -> list[Step] | None:
+    """Each term depends on most leaves, and no analysis of pairs is affordable."""
+    graph, terms, leaves = component.graph, component.terms, component.leaves
+    if not component.is_smooth_and_intact or graph.depth[terms.nodes].max(initial=0) < thresholds.DEEP:
+        return None
+    if graph.incidence(terms.nodes, leaves, thresholds.ENTANGLED * len(graph)) is not None:
+        return None
+    reason = "a long recursion makes each term depend on most of them"
+    if leaves.size <= thresholds.SMALL and component.style.block != "nuts":
+        return [block(component, leaves[None], reason)]
+    groups = _sloped(component, component.groups)
+    if leaves_of(groups).size < FEWEST_LEAVES:
+        return rest(component.only(component.groups))
+    return _around(component, groups, [], nuts(component, leaves_of(groups), reason), rest)
+
+
+def gradient_block(component: Component, rest: Rest) -> list[Step] | None:
+    """Usually the scales stay outside, and carry the block."""
+    style = component.style
+    if not component.is_smooth_and_intact or style.block in ("fitted", "none"):
+        return None
+    scales = component.scales if style.block == "judged" else []
+    groups = _sloped(component, [group for group in component.groups if group not in scales])
+    if (leaves := leaves_of(groups)).size < FEWEST_LEAVES:
+        return None
+    carried = component.carried(scales, leaves)
+    component.forget_conditionals()
+    step = None
+    if style.block != "nuts":
+        step = hamiltonian(component, leaves, carried, "they are many, smooth and not conjugate")
+    reason = "it follows all their dependence" if style.block == "nuts" else "their Hessian is too full to factorise"
+    return _around(component, groups, scales, step or nuts(component, leaves, reason), rest)

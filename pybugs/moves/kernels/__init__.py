@@ -1,0 +1,1 @@
+"""The kernels of the larger moves. They see only arrays, and allocate nothing."""

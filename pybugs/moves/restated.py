@@ -1,0 +1,48 @@
+"""Matchers that change the leaves before any move is chosen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pybugs.analysis.component import Component
+from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
+from pybugs.analysis.terms import Group, Terms
+from pybugs.engine.layout import Layout
+from pybugs.moves.move import Move
+from pybugs.moves.step import Rest, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Restated(Step):
+    """It takes no time in a sweep. The sampler gives the new leaves their starting values."""
+
+    restatement: Restatement
+    passes = 0.0
+
+    def compile(self, layout: Layout) -> Move:
+        return Move(self.leaves[:0], Move.NOTHING)
+
+
+def _restated(
+    component: Component,
+    rest: Rest,
+    restate: Callable[[Terms, list[Group]], Restatement | None],
+    kind: str,
+    reason: str,
+) -> list[Step] | None:
+    if not component.style.restates or component.private[0].size:
+        return None
+    found = restate(component.terms, [g for g in component.groups if g.unknown.name not in component.chosen])
+    if found is None:
+        return None
+    restated = component.rewritten(found.terms, [found.group(g) for g in component.groups], density=found.terms)
+    return [Restated(*Step.basics(restated, kind, reason, found.new), found), *rest(restated)]
+
+
+def recursion_in_its_states(component: Component, rest: Rest) -> list[Step] | None:
+    reason = "each innovation reaches every later term, and each state only its neighbours"
+    return _restated(component, rest, innovations_as_states, "restated as states", reason)
+
+
+def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
+    reason = "a few wide counts can then join the other parameters"
+    return _restated(component, rest, counts_as_reals, "restated as continuous", reason)

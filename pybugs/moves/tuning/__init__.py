@@ -1,0 +1,1 @@
+"""What the larger moves learn between the windows of burn-in."""

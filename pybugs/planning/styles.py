@@ -1,0 +1,22 @@
+"""The candidate plans, in the order in which burn-in tries them. Saved runs name them, so their names must last."""
+
+from pybugs.analysis.component import Style
+
+USUAL = Style()
+STYLES = {
+    style.name: style
+    for style in (
+        USUAL,
+        Style("nothing integrated out", integrates=False),
+        Style("nothing summed out", sums="never"),
+        Style("states summed out", sums="always"),
+        Style("a wider window", window=3),
+        Style("all scales carried", carries_all=True),
+        Style("one fitted block", block="fitted"),
+        Style("nothing restated", restates=False),
+        Style("plain updates", sums="never", restates=False, integrates=False, block="none"),
+        Style("slices", sums="never", restates=False, only_slices=True),
+        Style("one NUTS block", block="nuts"),
+        Style("one Hamiltonian block", block="hamiltonian"),
+    )
+}
