@@ -81,7 +81,7 @@ class Audition:
         self.trials.append(Trial(choices, seen.T, thin, chain.sampler.work(chain.memory), chain.position()))
 
     def _rates(self) -> Array:
-        """(trials, leaves): effective draws for each nanosecond, but for leaves that no plan moves well enough to judge."""
+        """(trials, leaves): effective draws for each nanosecond, without the leaves that no plan moves enough."""
         sizes = np.array(compared([trial.seen for trial in self.trials]))
         judged = sizes.max(0) >= TOO_FEW
         sizes = sizes[:, judged] if (judged & np.isfinite(sizes).all(0)).any() else sizes

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pybugs.graph.wording import listed
-from pybugs.moves.move import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
+from pybugs.moves.move import DIVERGENCES, GRADIENTS, SUCCESSES, TALLY, TRIES
 from pybugs.planning.sampler import name_of
 from pybugs.results.table import Table
 from pybugs.runs.run import Run
@@ -24,8 +24,8 @@ def updates_table(run: Run) -> Updates:
             own = [name_of(x) for x in unknowns if np.isin(sampler.restated(x.coordinates.leaves), move.leaves).any()]
             names.append(listed(own, MOST_NAMED))
             kinds.append(move.kind)
-            tallies.append(sum(move.tally.of(chain.memory) for chain in run.ensemble.chains))
-    tries, successes, divergences, gradients = np.reshape(tallies, (-1, 4))[
+            tallies.append(np.sum([move.tally.of(chain.memory) for chain in run.ensemble.chains], 0))
+    tries, successes, divergences, gradients = np.reshape(tallies, (-1, TALLY))[
         :, [TRIES, SUCCESSES, DIVERGENCES, GRADIENTS]
     ].T
     with np.errstate(all="ignore"):
