@@ -46,7 +46,8 @@ def slow_components(chain: Chain) -> list[int]:
     if sampler.overrides or not sampler.plan.components or len(seen) < FEWEST_SWEEPS / 2 or not seen.size:
         return []
     work, one_pass = sampler.work(chain.memory), thresholds.NODE_NANOSECONDS * sampler.size
-    sizes = effective_draws(seen)
+    with np.errstate(all="ignore"):
+        sizes = effective_draws(seen)
     prices = work * chain.recent_thin * len(seen) / sizes
     slow = (prices > max(thresholds.SLOW_PASSES * one_pass, thresholds.WORTH_TRYING)) | (sizes < TOO_FEW)
     if not slow.any():
