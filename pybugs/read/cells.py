@@ -14,7 +14,7 @@ MISSING = ("", "na", "nan", "n/a", "#n/a", "<na>", "null", ".")
 CELL_WORDS = dict.fromkeys(MISSING, "nan") | {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]+)?")
 _EITHER = r"[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}"  # 1.250 may be 1250
-_DECIMAL = re.compile(rf"(?m)^(?!{_EITHER % '.,'}$)[-+]?[0-9]*+([.,])[0-9]++(?:[eE][-+]?[0-9]+)?$")
+_DECIMAL = rf"(?m)^(?!{_EITHER % '.,'}$)[-+]?[0-9]*+([.,])[0-9]++(?:[eE][-+]?[0-9]+)?$"
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:[%s '][0-9]{3})++(?:[%s][0-9]*+)?"
 _SPACED = re.compile(_GROUPED % ("", ".,"))
 _OTHER = {".": ",", ",": "."}
@@ -44,7 +44,7 @@ def floats(cells: Sequence[str]) -> Array | None:
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell shows to be decimal ones: 1,5 and 0.125 do, but 1,250 does not."""
-    return set(_DECIMAL.findall("\n".join(cells)))
+    return set(re.findall(_DECIMAL, "\n".join(cells)))
 
 
 def mark_of_grouped(cells: Sequence[str]) -> str | None:

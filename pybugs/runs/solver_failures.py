@@ -8,9 +8,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, Nodes, store
 from pybugs.engine.evaluator import Evaluator
-from pybugs.engine.subroutines import SOLVE
 from pybugs.graph.dummies import SOLVERS, calls_in
-from pybugs.graph.functionals import FAILURES
 from pybugs.posterior.target import Posterior
 from pybugs.results.problems import Problem
 from pybugs.runs.ensemble import Floats
@@ -58,6 +56,8 @@ class _Probe:
 
 
 def _problem(posterior: Posterior, result: int) -> Problem:
+    from pybugs.graph.functionals import FAILURES
+
     graph, solve = posterior.graph, posterior.graph.argument(np.array([result]), 1)
     uses = [(relation.name, call) for relation in posterior.dag.relations for call in calls_in(relation, SOLVERS)]
     shown = (use for use in uses if use[0] in posterior.dag.variables)
@@ -77,6 +77,8 @@ def has_solver(posterior: Posterior) -> bool:
 
 def lost_to_solvers(posterior: Posterior, states: Floats, rng: np.random.Generator) -> Problem | None:
     """`states` are some draws, as rows of the posterior's leaves and then of its cuts."""
+    from pybugs.engine.subroutines import SOLVE  # only a model with a solver pays for loading them
+
     graph = posterior.graph
     cone = graph.cone(posterior.factors)
     lookups = cone[graph.op[cone] == store.LOOKUP]

@@ -1,4 +1,4 @@
-"""The files in the cache that hold code. One is used only if it is whole, and nobody else could have written it."""
+"""The files in the cache that hold code. One is used only if it is intact, and nobody else could have written it."""
 
 import contextlib
 import hashlib
@@ -7,6 +7,7 @@ import os
 import stat
 import sys
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 SEAL_SIZE = hashlib.sha256().digest_size
@@ -17,6 +18,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PYBUGS_CACHE") or user_cache_folder())
 
 
+@cache
 def user_cache_folder() -> Path:
     import platformdirs
 
@@ -28,7 +30,7 @@ def read(name: str) -> bytes | None:
     with contextlib.suppress(OSError):
         if _shared_folder(name):
             return None
-        with (cache_folder() / name).open("rb") as file:
+        with open(os.path.join(cache_folder(), name), "rb") as file:
             if _others_can_write(os.fstat(file.fileno())):
                 return None
             seal, content = file.read(SEAL_SIZE), file.read()
@@ -38,7 +40,7 @@ def read(name: str) -> bytes | None:
 
 
 def write(name: str, content: bytes) -> None:
-    """Whole or not at all. A cache that cannot be used only costs time."""
+    """Entirely or not at all. A cache that cannot be used only costs time."""
     with contextlib.suppress(OSError):
         _store(name, content)
 
@@ -77,8 +79,7 @@ def _store(name: str, content: bytes) -> None:
 
 def _folders(name: str) -> list[Path]:
     """From the cache itself down to the one that holds a file."""
-    root = cache_folder()
-    return [root / folder for folder in reversed(Path(name).parents)]
+    return list(accumulate(name.split("/")[:-1], Path.joinpath, initial=cache_folder()))
 
 
 def _shared_folder(name: str) -> bool:
