@@ -61,7 +61,8 @@ class Expr:
         if not self.terms:
             return graph.constants(self.offset)
         if len(self.terms) > 1 or self.terms[0][0] is not _ONE or self.offset is not _ZERO:
-            self.terms, self.offset = ((_ONE, graph.add_rows(store.LINEAR, *self._columns())),), _ZERO
+            self.terms = ((_ONE, graph.add_rows(store.LINEAR, *self._columns())),)
+            self.offset = _ZERO
         return _spread(self.terms[0][1], self.shape)
 
     def relaxed(self) -> Expr:
@@ -82,7 +83,8 @@ class Expr:
     def _columns(self) -> tuple[Nodes, NDArray[np.float64]]:
         """The nodes and weights of the terms along a new last axis."""
         terms = self._in_order()
-        nodes, weights = np.empty((*self.shape, len(terms)), np.int32), np.empty((*self.shape, len(terms)))
+        nodes = np.empty((*self.shape, len(terms)), np.int32)
+        weights = np.empty((*self.shape, len(terms)))
         for k, (weight, node) in enumerate(terms):
             nodes[..., k], weights[..., k] = node, weight
         return nodes, weights
@@ -315,7 +317,10 @@ class Primitive:
         self.kernel = Kernel(
             function, elementwise=True, rare=cost > DEAR or Result in function.__annotations__.values()
         )
-        self.partials, self.flat, self.vectorises, self.cost = partials, flat, vectorises, cost
+        self.partials = partials
+        self.flat = flat
+        self.vectorises = vectorises
+        self.cost = cost
         self.periodic, kinds = periodic, self.kernel.kinds
         self.operands = [kind for kind in kinds if kind not in (Memory, Result)]
         self.random, self.fills = Memory in kinds, Result in kinds

@@ -81,7 +81,8 @@ class Journal:
     def _take(self, entry: dict[str, Any]) -> None:
         """Raises an exception for an entry that pybugs would not have written, which is then passed over."""
         if "plan" in entry:
-            seed, process = whole("seed", entry["seed"], 0, None), whole("process", entry["process"], 0, 2**31 - 1)
+            seed = whole("seed", entry["seed"], 0, None)
+            process = whole("process", entry["process"], 0, 2**31 - 1)
             self.seeds[entry["plan"]], self.process = seed, process
             return
         nodes, notes, problems = texts = entry["nodes"], entry["notes"], entry["problems"]

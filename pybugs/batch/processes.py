@@ -122,7 +122,8 @@ def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[Any]) -> None:
 
 def _serve() -> None:
     # The pipes move out of the way of whatever a user's function prints or reads.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)

@@ -65,7 +65,8 @@ def _right_side(relation: Relation) -> Expression:
 def _lumpy_names(relations: list[Relation]) -> set[str]:
     children, sources = defaultdict(set), []
     for relation in relations:
-        logical, right = isinstance(relation.statement, Logical), _right_side(relation)
+        logical = isinstance(relation.statement, Logical)
+        right = _right_side(relation)
         for parent in relation.parents if logical else ():
             children[parent].add(relation.name)
         if any(map(_has_plateau, walk([right]) if logical else [right])):

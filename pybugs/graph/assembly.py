@@ -22,19 +22,23 @@ from pybugs.system import room
 
 def build(program: Program, data: Values, seed: int | None = None) -> Dag:
     """Unroll a model. `seed` is for the random draws of a JAGS data block."""
-    before, model = list(relations(program.data_statements)), list(relations(program.statements))
+    before = list(relations(program.data_statements))
+    model = list(relations(program.statements))
     used = {name for each in before + model for name in (each.name, *each.parents, *each.layout)}
     used.update(name for declaration in program.declarations for name in names_in(declaration.subscripts or ()))
     unused, data = [name for name in data if name not in used], dict(data)
     if (plain := translated(program, data)) is not program:
-        program, before, model = plain, list(relations(plain.data_statements)), list(relations(plain.statements))
+        program = plain
+        before = list(relations(plain.data_statements))
+        model = list(relations(plain.statements))
     forks: frozenset[Place] = frozenset()
     with room.building(program.place):
         if before:
             defined = {relation.name for relation in before}
             declarations = tuple(name for name in program.declarations if name.name in defined)
             dag, low = _assemble(program, before, declarations, data)
-            data, forks = data | computed_data(dag, low, seed), open_doubts(dag, low.doubts)
+            data = data | computed_data(dag, low, seed)
+            forks = open_doubts(dag, low.doubts)
         dag, low = _assemble(program, model, program.declarations, data)
     review.check_choices(dag, low)
     review.check_whole_choices(dag, low)

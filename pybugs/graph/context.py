@@ -71,7 +71,8 @@ class Context(ABC):
             counts[rows] = values[0].size
             parts.append((rows, values.reshape(len(values), -1, order="F")))
         check_size(counts.sum(dtype=float), subject, loop.over.place)
-        counter, starts = np.empty(counts.sum(), np.intp), np.cumsum(counts) - counts
+        counter = np.empty(counts.sum(), np.intp)
+        starts = np.cumsum(counts) - counts
         for rows, values in parts:
             counter[starts[rows, None] + np.arange(values.shape[1])] = values
         return lanes.nested(counts, {loop.counter: counter})

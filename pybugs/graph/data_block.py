@@ -18,7 +18,8 @@ def computed_data(dag: Dag, low: Lowering, seed: int | None) -> Values:
     roots = np.concatenate([np.empty(0, np.int32), *(v.nodes[v.nodes != UNDEFINED] for v in dag.variables.values())])
     flat = _simulate(dag, roots, seed) if graph.op[roots].any() else graph.lo[roots]
     for name, variable in dag.variables.items():
-        defined, values = variable.nodes != UNDEFINED, np.full(variable.nodes.shape, math.nan)
+        defined = variable.nodes != UNDEFINED
+        values = np.full(variable.nodes.shape, math.nan)
         values[defined], flat = flat[: defined.sum()], flat[defined.sum() :]
         table = low.tables[name]
         # NaN would pass for a missing value.
@@ -31,7 +32,8 @@ def computed_data(dag: Dag, low: Lowering, seed: int | None) -> Values:
 def _draw(dag: Dag, plate: Plate) -> Expr:
     from pybugs.library.draws import Random
 
-    distribution, rng = plate.distribution, Random(dag.graph, plate.value.shape)
+    distribution = plate.distribution
+    rng = Random(dag.graph, plate.value.shape)
     try:
         if plate.bounds is None:
             return distribution.draw(rng, *plate.parameters)
@@ -46,7 +48,10 @@ def _draw(dag: Dag, plate: Plate) -> Expr:
 def _simulate(dag: Dag, roots: np.ndarray, seed: int | None) -> np.ndarray:
     from pybugs.engine.evaluator import Evaluator
 
-    graph, old, new, rules = dag.graph, [dag.cut_leaves], [dag.cut_sources], []
+    graph = dag.graph
+    old = [dag.cut_leaves]
+    new = [dag.cut_sources]
+    rules = []
     for plate in dag.plates:
         unknown = graph.op[plate.value] == store.LEAF
         if not unknown.any():

@@ -36,7 +36,8 @@ def _can_hold(dag: Dag, conditions: Nodes) -> bool:
 
     lo = np.ceil(np.where(np.isfinite(lo), lo, np.minimum(hi, 0)))
     widths = np.floor(np.clip(hi - lo, 0, WIDEST_TRIAL)).astype(np.intp)
-    evaluate, rng = Evaluator(graph, conditions, leaves), np.random.default_rng(0)
+    evaluate = Evaluator(graph, conditions, leaves)
+    rng = np.random.default_rng(0)
     # Each trial has its own level, so that totals cover their whole range.
     levels = np.linspace(0, 1, min(max(TRIAL_VALUES // conditions.size // leaves.size, FEWEST_TRIALS), MOST_TRIALS))
     return any((evaluate(lo + rng.binomial(widths, level)) == 1).any() for level in levels)

@@ -75,7 +75,9 @@ class Dummies:
         return rewritten
 
     def _enter(self, relation: Relation, statement: Logical, defined: set[str], data: Values) -> None:
-        head, target, time = str(statement.link), statement.target, statement.wrt
+        head = str(statement.link)
+        target = statement.target
+        time = statement.wrt
         roles = [(target, "a state of a differential equation" if time else "the argument of F")]
         roles += [(time, "the time of a differential equation")] if time else []
         for name, role in roles:
@@ -108,7 +110,8 @@ class Dummies:
 
     def stray(self, name: str, subject: str, place: Place) -> ModelError:
         if self.heads.get(name) == "F":
-            where, advice = "its own integral or solution", "Use the result of integral or solution in its place."
+            where = "its own integral or solution"
+            advice = "Use the result of integral or solution in its place."
         else:
             where = "its own differential equations"
             advice = "Use the result of ode in its place, or solve the equations together, in one call."

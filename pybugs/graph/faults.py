@@ -174,9 +174,11 @@ def sides_differ(statement: Stochastic | Logical, left: tuple[int, ...], right: 
 
 
 def defined_twice(table: Table, claim: Claim, again: Mask) -> ModelError:
-    cell, statement = table.cell(claim.index, first_of(again)), claim.relation.statement
+    cell = table.cell(claim.index, first_of(again))
+    statement = claim.relation.statement
     (first, one), (second, other) = [d for d in table.definitions(cell) if d[0].stochastic == claim.stochastic][:2]
-    cause, others = f"{table.element(cell)} is defined twice", and_others(again.sum())
+    cause = f"{table.element(cell)} is defined twice"
+    others = and_others(again.sum())
     if first.relation is not second.relation:
         cause += f": here{when(second.lanes.at(other))}, and on line {first.relation.statement.place.line}"
         return ModelError(cause + others, statement.place, "Remove one definition, or keep their subscripts apart.")

@@ -99,7 +99,8 @@ def _cut(low: Context, call: Call, lanes: Lanes) -> Expr:
     new = np.setdiff1d(nodes[unknown], low.cut_sources)
     leaves = graph.leaves(new.size)
     graph.whole[leaves] = graph.whole[new]
-    low.cut_leaves, low.cut_sources = np.append(low.cut_leaves, leaves), np.append(low.cut_sources, new)
+    low.cut_leaves = np.append(low.cut_leaves, leaves)
+    low.cut_sources = np.append(low.cut_sources, new)
     order = np.argsort(low.cut_sources)
     nodes[unknown] = low.cut_leaves[order[np.searchsorted(low.cut_sources, nodes[unknown], sorter=order)]]
     return Expr.of(graph, nodes)
@@ -107,7 +108,8 @@ def _cut(low: Context, call: Call, lanes: Lanes) -> Expr:
 
 def stochastic_cells(low: Context, call: Call, lanes: Lanes) -> tuple[Table, Index]:
     """The cells of a first argument that stands for its distribution."""
-    node, advice = call.arguments[0], "Give it a node that stands on the left of '~'."
+    node = call.arguments[0]
+    advice = "Give it a node that stands on the left of '~'."
     if not isinstance(node, Name):
         raise ModelError(f"{call.function} needs a stochastic node, not {written(node)}", node.place, advice)
     table = low.table(node)

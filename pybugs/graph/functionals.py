@@ -43,7 +43,11 @@ class _Use:
     """One call, in some lanes."""
 
     def __init__(self, low: Context, call: Call, lanes: Lanes) -> None:
-        self.low, self.call, self.lanes, self.graph, self.dummies = low, call, lanes, low.graph, low.dummies
+        self.low = low
+        self.call = call
+        self.lanes = lanes
+        self.graph = low.graph
+        self.dummies = low.dummies
         self.usage = f"Write {call.function}({USAGE[call.function]})."
         if len(call.arguments) != (count := USAGE[call.function].replace("D(C[], t)", "D").count(", ") + 1):
             cause = f"{call.function} takes {counted(count, 'argument')}, not {len(call.arguments)}"

@@ -27,7 +27,8 @@ def without_dummies(dag: Dag, low: Context) -> Dag:
         for call in calls_in(relation, ("cut",)):
             low.dummies.refuse(low.value(call.arguments[0], low.lanes(relation.loops)).nodes(graph), "cut", call.place)
     _check_results(dag, low)
-    hidden, variables = {f"{head}({name})" for name, head in low.dummies.heads.items()}, {}
+    hidden = {f"{head}({name})" for name, head in low.dummies.heads.items()}
+    variables = {}
     for name, variable in dag.variables.items():
         gone = (variable.nodes != UNDEFINED) & inside[variable.nodes]
         if not gone.any() and name not in hidden:

@@ -26,7 +26,8 @@ def _shared(value: Expr) -> Expr:
 
 def laid_out(low: Lowering, call: Call, distribution: Distribution, lanes: Lanes, value: Expr, number: int) -> Expr:
     """An argument as its plate keeps it. A continued node is its positions, until `join_predictions` has run."""
-    role, node = list(distribution.parameters)[number], call.arguments[number]
+    role = list(distribution.parameters)[number]
+    node = call.arguments[number]
     if role == distribution.continues:
         table, index = stochastic_cells(low, replace(call, arguments=(node,)), lanes)
         positions = table.positions(index)
@@ -40,8 +41,10 @@ def laid_out(low: Lowering, call: Call, distribution: Distribution, lanes: Lanes
 
 
 def _joined(low: Lowering, plate: Plate, plates: list[Plate]) -> Plate:
-    call, number = plate.statement.distribution, list(plate.distribution.parameters).index(plate.distribution.continues)
-    node, wanted = call.arguments[number], plate.parameters[number].offset[0]
+    call = plate.statement.distribution
+    number = list(plate.distribution.parameters).index(plate.distribution.continues)
+    node = call.arguments[number]
+    wanted = plate.parameters[number].offset[0]
     assert isinstance(node, Name)
     for source in (source for source in plates if source.variable.name == node.name):
         positions = source.positions.reshape(len(source.positions), -1)

@@ -17,7 +17,9 @@ from pybugs.read.syntax import Expression, Stochastic
 def sum_plates(low: Lowering, table: Table, variable: Variable, claim: Claim, stated: Sum) -> Iterator[Plate]:
     statement, shape = claim.relation.statement, claim.shape[1:]
     assert isinstance(statement, Stochastic)
-    call, size, target = statement.distribution, math.prod(shape), written(statement.target)
+    call = statement.distribution
+    size = math.prod(shape)
+    target = written(statement.target)
     if statement.bounds:
         cause = f"{call.function} cannot have bounds"
         raise ModelError(cause, statement.bounds.place, "Remove them, or put them on the terms.")

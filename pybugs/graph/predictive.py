@@ -66,7 +66,8 @@ def _answer(function: str, plate: Plate, x: Expr) -> Expr:
     lowest, highest = distribution.support(*parameters)
     lower, upper, log_total = Expr(-math.inf), Expr(math.inf), Expr(0.0)
     if plate.bounds == "T" and distribution.proper:
-        lower, upper = lower if plate.lower is None else plate.lower, upper if plate.upper is None else plate.upper
+        lower = lower if plate.lower is None else plate.lower
+        upper = upper if plate.upper is None else plate.upper
         log_total = distribution.log_mass(lower, upper, *parameters)
     above = x >= maximum(lower, lowest)
     if function == "cumulative":

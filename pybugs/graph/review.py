@@ -18,11 +18,13 @@ def check_choices(dag: Dag, low: Lowering) -> None:
     """A value of an unknown subscript that is out of range has zero density, which would silently cut its prior."""
     if not low.choices:
         return
-    owner, chosen = np.full(len(dag.graph), -1, np.int32), np.zeros(len(dag.graph), bool)
+    owner = np.full(len(dag.graph), -1, np.int32)
+    chosen = np.zeros(len(dag.graph), bool)
     for k, plate in enumerate(dag.plates):
         owner[plate.value] = k
     for name, axis, size, nodes in low.choices:
-        node, leaves = (name.subscripts or ())[axis], nodes[(dag.graph.op[nodes] == store.LEAF) & (owner[nodes] >= 0)]
+        node = (name.subscripts or ())[axis]
+        leaves = nodes[(dag.graph.op[nodes] == store.LEAF) & (owner[nodes] >= 0)]
         assert node is not None
         for plate in (dag.plates[k] for k in np.flatnonzero(np.bincount(owner[leaves]))):
             chosen[leaves] = True

@@ -157,7 +157,8 @@ def _mended(index: Expr) -> Expr:
 
 
 def _look_up(low: Context, name: Name, table: Table, parts: list[Any], lanes: Lanes) -> Expr:
-    graph, free = low.graph, [axis for axis, part in enumerate(parts) if isinstance(part, Expr)]
+    graph = low.graph
+    free = [axis for axis, part in enumerate(parts) if isinstance(part, Expr)]
     cells, which = slices(table, parts, free)
     if table.unplaced:
         raise NotYet(faults.size_unknown(name))

@@ -80,7 +80,8 @@ class Table:
         self.rank, shape = len(shape), shape or (1,)
         self.values = np.full(shape, math.nan) if values is None else values.reshape(shape)
         self.ready = self.values == self.values
-        self.logical, self.stochastic = np.zeros(shape, bool), np.zeros(shape, bool)
+        self.logical = np.zeros(shape, bool)
+        self.stochastic = np.zeros(shape, bool)
         self.reach = [0] * len(shape)
 
     def grow(self, shape: tuple[int, ...]) -> None:
@@ -133,7 +134,8 @@ class Table:
         if awaited.any():
             if self.stand_ins is None:
                 self.stand_ins = np.full(self.shape, UNDEFINED, np.int32)
-            stand_ins, positions = self.stand_ins.reshape(-1), self.positions(index)[awaited]
+            stand_ins = self.stand_ins.reshape(-1)
+            positions = self.positions(index)[awaited]
             new = np.unique(positions[stand_ins[positions] == UNDEFINED])
             stand_ins[new] = self.graph.leaves(new.size, whole=store.MAYBE_WHOLE)
             nodes[awaited] = stand_ins[positions]

@@ -110,7 +110,8 @@ def _blank_sizes(statement: Stochastic | Logical, parts: list[Any], shape: Shape
 def enter(table: Table, claim: Claim) -> None:
     """Record a definition. A cell may have one `<-` and one `~`, which is how data are transformed."""
     table.claims.append(claim)
-    index, marks = claim.index, table.stochastic if claim.stochastic else table.logical
+    index = claim.index
+    marks = table.stochastic if claim.stochastic else table.logical
     again = marks[index]
     if again.size > 1 and not again.any():
         positions = table.positions(index).reshape(-1)

@@ -116,8 +116,11 @@ class _Translator:
 
     def _branches(self, statement: Conditional, counters: tuple[str, ...]) -> Iterator[Statement]:
         """The branch that the data choose or, if the choice varies within a loop, each as a loop of 0 or 1 passes."""
-        condition, place, role = self.expression(statement.over), statement.place, "the condition of this 'if'"
-        then, otherwise = statement.body[: statement.split], statement.body[statement.split :]
+        condition = self.expression(statement.over)
+        place = statement.place
+        role = "the condition of this 'if'"
+        then = statement.body[: statement.split]
+        otherwise = statement.body[statement.split :]
         names = names_in([condition], counters)
         if names == names_in([condition]):
             yield from self.statements(then if self._holds(condition, role) else otherwise, counters)
@@ -265,5 +268,6 @@ def translated(program: Program, data: Values) -> Program:
     if program.translated or not _needs_translation(program):
         return program
     translator = _Translator(program, data)
-    before, model = translator.statements(program.data_statements), translator.statements(program.statements)
+    before = translator.statements(program.data_statements)
+    model = translator.statements(program.statements)
     return replace(program, data_statements=before, statements=model, translated=True)

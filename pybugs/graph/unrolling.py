@@ -89,7 +89,10 @@ class _Group:
     """Variables that need one another. Most are alone, and nearly all are finished in one pass."""
 
     def __init__(self, low: Lowering, tables: list[Table], relations: list[Relation], budget: _Budget) -> None:
-        self.low, self.tables, self.unplaced, self.budget = low, tables, relations, budget
+        self.low = low
+        self.tables = tables
+        self.unplaced = relations
+        self.budget = budget
         self.queues: list[list[Claim]] = []  # of logical cells that have no value yet, with the next at the end
         self.obstacle: ModelError | None = None
         self.recursive = False
@@ -191,7 +194,8 @@ class _Group:
         return True
 
     def _substitute(self, roots: Nodes, links: list[tuple[Table, Any, Nodes, Nodes]]) -> Nodes:
-        old, new = np.concatenate([link[2] for link in links]), np.concatenate([link[3] for link in links])
+        old = np.concatenate([link[2] for link in links])
+        new = np.concatenate([link[3] for link in links])
         return self.low.graph.substitute(roots, old, new, linked=True)
 
     def _logical_claims(self) -> list[Claim]:

@@ -82,7 +82,8 @@ def _compile_in_workers(python: str, kernels: dict[str, Definition]) -> dict[str
             assert process.stdin and process.stdout
             with process.stdin as requests:
                 for symbol in share:
-                    function, elementwise = kernels[symbol].function, kernels[symbol].elementwise
+                    function = kernels[symbol].function
+                    elementwise = kernels[symbol].elementwise
                     requests.write(f"{function.__module__} {function.__name__} {symbol} {elementwise}\n".encode())
             replies.append(process.stdout)
         for reply in replies:

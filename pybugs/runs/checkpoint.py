@@ -184,7 +184,8 @@ class Checkpoint:
     def _read_draws(self) -> None:
         header, self.values = self.header, self.arrays["draws"]
         self.names = list(header["names"])
-        self.start, self.thin = whole("start", header["start"], 1), whole("thin", header["thin"], 1)
+        self.start = whole("start", header["start"], 1)
+        self.thin = whole("thin", header["thin"], 1)
         self.shapes = {name: tuple(whole("size", x, 0) for x in shape) for name, shape in header["shapes"].items()}
         require(self.values.dtype == np.float64, self.values.ndim == 3, len(self.values) == len(self.names) > 0)
         require(self.values.shape[1], *(math.prod(shape) <= MAX_NODES for shape in self.shapes.values()))
@@ -196,11 +197,14 @@ class Checkpoint:
         header, settings = self.header, self.header.get("settings", {})
         self.course = {name: header.get("course", {}).get(name, usual) for name, usual in COURSE.items()}
         require(*(type(self.course[name]) is type(usual) for name, usual in COURSE.items()))
-        self.seed, self.until_precise = whole("seed", settings.get("seed", 0), 0, None), settings.get("until_precise")
+        self.seed = whole("seed", settings.get("seed", 0), 0, None)
+        self.until_precise = settings.get("until_precise")
         self.left_out = {name: whole("size", size, 0) for name, size in header.get("left_out", {}).items()}
         rows = [whole("row", row, 0, len(self.names) - 1) for row in header.get("continuous", ())]
-        self.continuous, self.sweeps = np.array(rows, np.intp), whole("sweeps", header.get("sweeps", 0), 0)
-        self.chose_length, self.findings = self.course["chose_length"], self.course["findings"]
+        self.continuous = np.array(rows, np.intp)
+        self.sweeps = whole("sweeps", header.get("sweeps", 0), 0)
+        self.chose_length = self.course["chose_length"]
+        self.findings = self.course["findings"]
         for kind, nodes, cause, advice in (*self.findings, *self.course["unweighed"]):
             require(*(isinstance(text, str) for text in (kind, *nodes, cause, advice)))
         self.finished = not self.course["choosing"] and whole("goal", self.course["goal"], 0) <= self.sweeps
@@ -208,7 +212,8 @@ class Checkpoint:
 
     def _read_model(self) -> None:
         header = self.header
-        self.source, self.dialect = Source(**header["source"]), header["dialect"]
+        self.source = Source(**header["source"])
+        self.dialect = header["dialect"]
         require(isinstance(self.source.name, str), isinstance(self.source.text, str))
         require(self.dialect in get_args(Dialect))
         self.pick = tuple(whole("pick", number, 1) for number in header["pick"])
@@ -226,7 +231,8 @@ class Checkpoint:
             if style in STYLES
         ]
         require(len(self.choices) <= MOST_STORED_CHOICES)
-        self.signature, self.unknowns = self.header["signature"], self.arrays["unknowns"]
+        self.signature = self.header["signature"]
+        self.unknowns = self.arrays["unknowns"]
         self.positions = [self._values("position", index) for index in range(settings.chains)]
         require(isinstance(settings.monitor, list), *(isinstance(kind, str) for kind in settings.sampler.values()))
         require(self.values.shape[1:] == self.unknowns.shape[1:] == (settings.chains, self.sweeps // self.thin))

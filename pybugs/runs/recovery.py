@@ -52,10 +52,13 @@ class Recovery:
 
     def __init__(self, posterior: Posterior, names: Sequence[str]) -> None:
         self.posterior, graph = posterior, posterior.graph
-        row_of, given = {name: row for row, name in enumerate(names)}, graph.leaves(len(names))
+        row_of = {name: row for row, name in enumerate(names)}
+        given = graph.leaves(len(names))
         formulas = [np.empty(0, np.int32)]
         for unknown in posterior.unknowns:
-            coordinates, variable, positions = unknown.coordinates, unknown.plate.variable, unknown.part.positions
+            coordinates = unknown.coordinates
+            variable = unknown.plate.variable
+            positions = unknown.part.positions
             if unknown.name != variable.name or not coordinates.leaves.size:
                 formulas.append(coordinates.leaves.reshape(-1))
                 continue

@@ -134,7 +134,8 @@ class Checkpointer:
                 failure, advice = held, held.advice
                 self._keep_only(held.paths)
             except CannotWrite as fault:
-                failure, advice = fault, "The last checkpoint, if there was one, is unharmed."
+                failure = fault
+                advice = "The last checkpoint, if there was one, is unharmed."
             if failure and not self.failed:
                 self._warn(failure.cause, advice)
             self.failed = bool(failure)

@@ -21,7 +21,9 @@ NOTICEABLE = 0.002  # the share of steps that would be taken but for a failure, 
 class _Probe:
     def __init__(self, posterior: Posterior, results: Nodes) -> None:
         graph, factors = posterior.graph, posterior.factors
-        self.graph, self.results, self.leaves = graph, results, np.append(posterior.leaves, posterior.cut_leaves)
+        self.graph = graph
+        self.results = results
+        self.leaves = np.append(posterior.leaves, posterior.cut_leaves)
         solved = graph.depends(factors, results)
         totals = [Expr.of(graph, factors[chosen]).sum().nodes(graph) for chosen in (solved, ~solved)]
         self._evaluate = Evaluator(graph, np.append(totals, results), self.leaves)
@@ -29,7 +31,9 @@ class _Probe:
     def __call__(self, states: Floats) -> tuple[Floats, Floats, np.ndarray]:
         """The log density's terms that need a solver, its other terms, and the result that failed, or -1."""
         values = self._evaluate(states)
-        solved, others, lost = values[..., 0], values[..., 1], np.isnan(values[..., 2:])
+        solved = values[..., 0]
+        others = values[..., 1]
+        lost = np.isnan(values[..., 2:])
         allowed = ((self.graph.lo[self.leaves] <= states) & (states <= self.graph.hi[self.leaves])).all(-1)
         failed = allowed & (others > -np.inf) & ~(solved > -np.inf) & lost.any(-1)
         return solved, others, np.where(failed, self.results[lost.argmax(-1)], -1)
@@ -58,7 +62,8 @@ class _Probe:
 def _problem(posterior: Posterior, result: int) -> Problem:
     from pybugs.graph.functionals import FAILURES
 
-    graph, solve = posterior.graph, posterior.graph.argument(np.array([result]), 1)
+    graph = posterior.graph
+    solve = posterior.graph.argument(np.array([result]), 1)
     uses = [(relation.name, call) for relation in posterior.dag.relations for call in calls_in(relation, SOLVERS)]
     shown = (use for use in uses if use[0] in posterior.dag.variables)
     held = ((use, posterior.values[use[0]].reshape(-1)) for use in shown)
@@ -88,7 +93,9 @@ def lost_to_solvers(posterior: Posterior, states: Floats, rng: np.random.Generat
     failures: list[tuple[Floats, Floats, int]] = []
     with np.errstate(all="ignore"):
         while tried < STEPS and len(failures) < MOST_FOLLOWED:
-            starts, steps, tried = rng.choice(states, AT_ONCE), probe.steps(states, rng), tried + AT_ONCE
+            starts = rng.choice(states, AT_ONCE)
+            steps = probe.steps(states, rng)
+            tried = tried + AT_ONCE
             failures += [each for each in zip(starts, steps, probe(starts + steps)[2], strict=True) if each[2] >= 0]
         chances = [probe.chance_lost(*failure) for failure in failures[:MOST_FOLLOWED]]
     if not chances or np.mean(chances) * len(failures) / tried < NOTICEABLE:

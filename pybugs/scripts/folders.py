@@ -27,7 +27,8 @@ class Folders:
         """For a folder of another machine: the longest tail of it that is beside the script."""
         parts = [part for part in folder.split("/")[1:] if part]
         tails = (os.path.join(self.home or os.curdir, *parts[first:]) for first in range(len(parts) + 1))
-        found, folder = next(filter(os.path.isdir, tails)), "/".join([folder.partition("/")[0], *parts])
+        found = next(filter(os.path.isdir, tails))
+        folder = "/".join([folder.partition("/")[0], *parts])
         if found not in self._stands_for:
             warn(f"there is no {folder} on this machine, so {os.path.abspath(found)} is used in its place", place)
         if (other := self._stands_for.setdefault(found, folder)).lower() != folder.lower():

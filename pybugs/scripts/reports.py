@@ -56,7 +56,8 @@ def ranks_of(draws: Draws) -> Draws:
 def joined(groups: Sequence[Draws]) -> Draws:
     """Groups that cover the same iterations, as one."""
     shapes = {name: shape for group in groups for name, shape in group.shapes.items()}
-    names, values = [name for group in groups for name in group.names], [group.values for group in groups]
+    names = [name for group in groups for name in group.names]
+    values = [group.values for group in groups]
     return Draws(names, np.concatenate(values), shapes, groups[0].start, groups[0].thin)
 
 
@@ -66,7 +67,8 @@ def digits_needed(groups: Sequence[Draws]) -> int:
     for group in groups:
         for _, block in blocks(group.values):
             with np.errstate(all="ignore"):
-                size, spread = np.abs(block.mean(axis=(1, 2))), (block - block[:, :1, :1]).std(axis=(1, 2))
+                size = np.abs(block.mean(axis=(1, 2)))
+                spread = (block - block[:, :1, :1]).std(axis=(1, 2))
                 digits = np.floor(np.log10(size + spread)) + 1 - np.floor(np.log10(spread / 10))
             needed = digits[np.isfinite(digits)].max(initial=needed)
     return int(needed)

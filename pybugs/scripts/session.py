@@ -36,7 +36,9 @@ class Session:
     """`winbugs` is true while the command in hand is one of WinBUGS's. A `seed` overrides the script's own."""
 
     def __init__(self, seed: int | None, threads: int | None, full_conditionals: bool) -> None:
-        self.forced_seed, self.threads, self.full_conditionals = seed, threads, full_conditionals
+        self.forced_seed = seed
+        self.threads = threads
+        self.full_conditionals = full_conditionals
         self.seed = USUAL_SEED if seed is None else seed
         self.log = [f"pybugs version {__version__}\n"]
         self.winbugs = False
@@ -69,7 +71,10 @@ class Session:
         return self.fit.run
 
     def _take(self, fit: Fit | None) -> None:
-        self._fit, self._next_chain, self._dic_refused, self._examined = fit, 1, False, set()
+        self._fit = fit
+        self._next_chain = 1
+        self._dic_refused = False
+        self._examined = set()
 
     def _values(self, file: str, role: Role) -> Values:
         return self._reader.usable(self._reader.values(with_ending(file), role))
@@ -223,7 +228,8 @@ class Session:
 
     def internalize(self, file: str) -> str:
         self._take(Fit.load(with_ending(file, [IMAGE_ENDING]), self.threads))
-        self._program, self._data = self.run.model.inputs.program, self.run.model.inputs.data
+        self._program = self.run.model.inputs.program
+        self._data = self.run.model.inputs.data
         self._reader = Reader(names_of(self._program))
         return "model internalized"
 

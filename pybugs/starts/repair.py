@@ -31,11 +31,15 @@ def _violations(factors: Array) -> Array:
 class Repair:
     def __init__(self, graph: Graph, factors: Nodes, leaves: Nodes, evaluate: Evaluator) -> None:
         self._problem = graph, factors, leaves
-        self.lo, self.hi, self.whole = graph.lo[leaves], graph.hi[leaves], graph.whole[leaves] > 0
+        self.lo = graph.lo[leaves]
+        self.hi = graph.hi[leaves]
+        self.whole = graph.whole[leaves] > 0
         self._violations: Callable[[Array], Array] = lambda state: _violations(evaluate(state))
-        pairs, count = graph.incidence(factors, leaves, MOST_STEPS), factors.size
+        pairs = graph.incidence(factors, leaves, MOST_STEPS)
+        count = factors.size
         if pairs is None:  # under a long recursion, count the violations as one factor of every leaf
-            pairs, count = (np.zeros(leaves.size, np.int32), np.arange(leaves.size, dtype=np.int32)), 1
+            pairs = (np.zeros(leaves.size, np.int32), np.arange(leaves.size, dtype=np.int32))
+            count = 1
             self._violations = lambda state: _violations(evaluate(state)).sum(keepdims=True)
         rows, self._leaves = pairs
         self._widths, self._degrees = (
@@ -59,14 +63,18 @@ class Repair:
         """Those that outrank all with which they share a factor. Now and then the best connected go first."""
         degrees = self._degrees[nominees]
         rank = np.repeat(rng.random(nominees.size) + degrees * (rng.random() < 0.2), degrees)
-        factors, best = self._factors[spans(self._factors_at[nominees], degrees)], np.zeros(self._widths.size)
+        factors = self._factors[spans(self._factors_at[nominees], degrees)]
+        best = np.zeros(self._widths.size)
         np.maximum.at(best, factors, rank)
         return nominees[np.logical_and.reduceat(best[factors] == rank, np.cumsum(degrees) - degrees)]
 
     def _propose(
         self, leaves: Nodes, current: Array, anchor: Array, boldness: float, rng: np.random.Generator
     ) -> Array:
-        lo, hi, whole, size = self.lo[leaves], self.hi[leaves], self.whole[leaves], leaves.size
+        lo = self.lo[leaves]
+        hi = self.hi[leaves]
+        whole = self.whole[leaves]
+        size = leaves.size
         kind, u = rng.random(size), rng.random(size)
         step = rng.choice([-1.0, 1.0], size) * 10 ** rng.uniform(-1.5, boldness, size)
         tried = np.where(kind < 0.5, current, anchor) + np.where(whole, np.sign(step) * np.ceil(np.abs(step)), step)
@@ -80,7 +88,9 @@ class Repair:
     def _search_near(self, state: Array, violated: Nodes, protected: Mask, rng: np.random.Generator) -> None:
         """The last conflicts take most of the rounds, which should not each cost a pass over a large model."""
         graph, factors, leaves = self._problem
-        near, free, front = np.zeros(factors.size, bool), np.zeros(leaves.size, bool), violated
+        near = np.zeros(factors.size, bool)
+        free = np.zeros(leaves.size, bool)
+        front = violated
         for _ in range(HOPS):
             found = np.unique(self._leaves[spans(self._leaves_at[front], self._widths[front])])
             found = found[~free[found] & (self._degrees[found] <= MOST_LINKS)]
@@ -95,7 +105,10 @@ class Repair:
     def __call__(self, start: Array, protected: Mask, rng: np.random.Generator) -> tuple[Array, bool]:
         """The best state found, and whether it is possible."""
         state, violations = start.copy(), self._violations(start)
-        weights, best, fewest, stalled = np.ones(violations.size), start, violations.sum(), 0
+        weights = np.ones(violations.size)
+        best = start
+        fewest = violations.sum()
+        stalled = 0
         narrowed = False
         while fewest and stalled < (self._patience if fewest >= 1 else RESPECT):
             violated = np.flatnonzero(violations).astype(np.int32)

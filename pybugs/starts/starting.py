@@ -30,7 +30,9 @@ class Starter:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.leaves = posterior, posterior.leaves
         graph = posterior.graph
-        self._lo, self._hi, self._whole = graph.lo[self.leaves], graph.hi[self.leaves], graph.whole[self.leaves] > 0
+        self._lo = graph.lo[self.leaves]
+        self._hi = graph.hi[self.leaves]
+        self._whole = graph.whole[self.leaves] > 0
         self._factors = posterior.without_cuts(gathered([posterior.factors, posterior.private_factors]))
         self._evaluate = Evaluator(graph, self._factors, self.leaves)
         self._ordering = Ordering(posterior)
@@ -38,12 +40,17 @@ class Starter:
             self._plan()
 
     def _plan(self) -> None:
-        posterior, graph, size = self.posterior, self.posterior.graph, self.leaves.size
-        self._centres, self._widths, self._top = np.zeros(size), np.zeros(size), np.zeros(size, bool)
+        posterior = self.posterior
+        graph = self.posterior.graph
+        size = self.leaves.size
+        self._centres = np.zeros(size)
+        self._widths = np.zeros(size)
+        self._top = np.zeros(size, bool)
         formulas, scales, start = np.zeros(size, np.int32), Scales(posterior), 0
         for unknown in posterior.unknowns:
             shape = unknown.coordinates.leaves.shape
-            own, start = slice(start, start + shape[0] * shape[1]), start + shape[0] * shape[1]
+            own = slice(start, start + shape[0] * shape[1])
+            start = start + shape[0] * shape[1]
             centre, self._widths[own].reshape(shape)[:] = centre_and_width(graph, unknown, scales)
             self._top[own] = all(x.is_constant for x in unknown.part.parameters)
             if centre.is_constant:
@@ -61,7 +68,9 @@ class Starter:
 
     def _follower(self, formulas: Nodes) -> Evaluator | None:
         """Centres that depend on parents, which may form a chain of any length, are all found in one pass."""
-        posterior, graph, at = self.posterior, self.posterior.graph, self._following
+        posterior = self.posterior
+        graph = self.posterior.graph
+        at = self._following
         inputs = graph.leaves(3 * at.size)
         offset, is_given, given = (Expr.of(graph, nodes) for nodes in inputs.reshape(3, -1))
         placed = Expr.of(graph, formulas) + offset
@@ -78,13 +87,17 @@ class Starter:
 
     def _offsets(self, rng: np.random.Generator, spread: float) -> Array:
         size = self.leaves.size
-        signs, noise = np.where(rng.random(size) < 0.5, -1.0, 1.0), rng.uniform(-1, 1, size)
+        signs = np.where(rng.random(size) < 0.5, -1.0, 1.0)
+        noise = rng.uniform(-1, 1, size)
         # Random effects that all start equal would suggest a variance of 0.
         jitter = np.where(self._top, JITTER, 1.0) * np.minimum(self._widths, 1.0) * noise * ~self._whole
         return jitter + self._top * spread * signs * self._widths
 
     def _place(self, offsets: Array, given: Array, follows: bool) -> Array:
-        lo, hi, margins, is_given = self._lo, self._hi, self._margins, ~np.isnan(given)
+        lo = self._lo
+        hi = self._hi
+        margins = self._margins
+        is_given = ~np.isnan(given)
         state = np.clip(
             np.clip(self._centres, lo + margins, hi - margins) + offsets, lo + margins / 5, hi - margins / 5
         )
@@ -106,7 +119,8 @@ class Starter:
         The seed decides which way each goes, so chains with one seed and opposite spreads start on opposite sides.
         """
         with np.errstate(all="ignore"):
-            given, meant = np.full(self.leaves.size, np.nan), np.zeros(self.leaves.size, bool)
+            given = np.full(self.leaves.size, np.nan)
+            meant = np.zeros(self.leaves.size, bool)
             if inits:
                 given, meant = read_inits(self.posterior, inits)
                 inside = (self._lo < given) & (given < self._hi)

@@ -43,7 +43,8 @@ class Scales:
         graph = posterior.graph
         weighed = [part for part in posterior.stated if part.role != Role.FORWARD]
         cone = graph.cone(gathered(x.nodes(graph) for part in weighed for x in part.parameters if not x.is_constant))
-        self._leverage, self._steep = np.ones(len(graph)), np.zeros(len(graph), np.uint8)
+        self._leverage = np.ones(len(graph))
+        self._steep = np.zeros(len(graph), np.uint8)
         _spread_leverage(graph.store, cone.size, cone, self._leverage, self._steep)
         self._size = self._range = MODERATE
         self.components: dict[int, tuple[float, float]] = {}  # a centre and a width for the means of mixtures
@@ -51,7 +52,8 @@ class Scales:
             if part.value.is_constant and part.distribution.located and not part.distribution.of_logs:
                 data = part.value.offset
                 low, high = data.min(), data.max()
-                self._size, self._range = max(self._size, -1.5 * low, 1.5 * high), max(self._range, (high - low) / 2)
+                self._size = max(self._size, -1.5 * low, 1.5 * high)
+                self._range = max(self._range, (high - low) / 2)
                 means = part.parameters[0].nodes(graph).reshape(-1)
                 mean = means[(graph.op[means] == store.LOOKUP).argmax()]
                 if graph.op[mean] == store.LOOKUP and graph.op[table := graph.argument(mean, 1)] == store.PACK:
@@ -59,7 +61,8 @@ class Scales:
 
     def _share_out(self, means: Nodes, data: Array) -> None:
         """A component that starts far from the data gets none of them, and then wanders off in its prior."""
-        centres, width = np.quantile(data, (np.arange(means.size) + 0.5) / means.size), float(data.std()) / means.size
+        centres = np.quantile(data, (np.arange(means.size) + 0.5) / means.size)
+        width = float(data.std()) / means.size
         self.components |= {mean: (centre, width) for mean, centre in zip(means.tolist(), centres, strict=True)}
 
     def reach(self, leaves: Nodes, of_differences: bool = False) -> Array:
@@ -70,7 +73,8 @@ class Scales:
 
 def _count(graph: Graph, unknown: Unknown) -> tuple[Expr, Array]:
     part, leaves = unknown.part, unknown.coordinates.leaves[:, 0]
-    distribution, span = part.distribution, graph.hi[leaves] - graph.lo[leaves]
+    distribution = part.distribution
+    span = graph.hi[leaves] - graph.lo[leaves]
     if distribution.needs_chance and (span <= 1).all():
         # Presence is compatible with both detection and its absence.
         chance = part.parameters[0]

@@ -19,7 +19,8 @@ def _groups(controller: str) -> Iterator[Path]:
         _, controllers, path = line.split(":", 2)
         # Version 1 has a tree for each controller. Version 2 has one tree, and names no controller.
         if not controllers or controller in controllers.split(","):
-            top, own = MOUNT / controller if controllers else MOUNT, PurePosixPath(path.lstrip("/"))
+            top = MOUNT / controller if controllers else MOUNT
+            own = PurePosixPath(path.lstrip("/"))
             yield from (top / group for group in (own, *own.parents))
 
 
