@@ -84,8 +84,9 @@ class OrderedProbit(Ordered):
 
     def log_between(self, mu: Expr, lower: Expr, upper: Expr) -> Expr:
         """The interval is mirrored into the left tail, where nothing cancels."""
-        whole, part = log_phi(minimum(upper - mu, mu - lower)), log_phi(minimum(lower - mu, mu - upper))
-        return whole + log1mexp(part - whole)
+        larger = log_phi(minimum(upper - mu, mu - lower))
+        smaller = log_phi(minimum(lower - mu, mu - upper))
+        return larger + log1mexp(smaller - larger)
 
     def error(self, below: Expr, above: Expr) -> Expr:
         return normal_quantile(below, above)

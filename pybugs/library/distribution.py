@@ -246,9 +246,11 @@ class Distribution:
             return where(no_lower, below, 0.0)
         # The difference is taken in the smaller tail, where nothing cancels.
         above = self.log_tail(True, lower, *parameters)
-        whole = minimum(above, below)
-        part = where(above < below, self.log_tail(True, upper, *parameters), self.log_tail(False, lower, *parameters))
-        between = where(part < whole, whole + log1mexp(part - whole), -math.inf)
+        larger = minimum(above, below)
+        smaller = where(
+            above < below, self.log_tail(True, upper, *parameters), self.log_tail(False, lower, *parameters)
+        )
+        between = where(smaller < larger, larger + log1mexp(smaller - larger), -math.inf)
         return where(no_upper, above, where(no_lower, below, between))
 
     def quantile(self, below: Expr, above: Expr, *parameters: Expr) -> Expr:

@@ -46,7 +46,7 @@ def _members(value: RValue) -> list[Argument] | None:
     return value.arguments if isinstance(value, RCall) and value.function == "list" else None
 
 
-class Evaluator:
+class RInterpreter:
     """Evaluates the entries of one block, counting the values that they make against the limit."""
 
     def __init__(self, in_list: bool) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from pybugs.errors import ReadError, Source
 from pybugs.read.arrays import Array, from_columns, measured, merge, ungrouped
 from pybugs.read.parsing import Snag, Word, load_grammar, parse
-from pybugs.read.rvalues import Argument, Evaluator, RCall, RValue
+from pybugs.read.rvalues import Argument, RCall, RInterpreter, RValue
 from pybugs.read.syntax import Values
 from pybugs.read.text import Text
 
@@ -93,13 +93,13 @@ class _Builder:
         keyword, *entries = parts
         if keyword.value.lower() != "list":
             raise ReadError(f"{keyword} should be 'list'", keyword.place, "Write list(n = 3, y = c(1, 2, 3)).")
-        return merge(map(Evaluator(in_list=True).entry, entries))
+        return merge(map(RInterpreter(in_list=True).entry, entries))
 
     def dump(self, parts: list[Any]) -> Values:
-        return merge(map(Evaluator(in_list=False).entry, parts))
+        return merge(map(RInterpreter(in_list=False).entry, parts))
 
     def bare(self, parts: list[Any]) -> Values:
-        return Evaluator(in_list=False).named("", parts[0], parts[0].word.place)
+        return RInterpreter(in_list=False).named("", parts[0], parts[0].word.place)
 
     def table(self, parts: list[Any]) -> Values:
         headings = [word for word in parts if word.type == "HEADING"]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pybugs.errors import BugsError, BugsWarning, ModelError, announce, collecting_warnings
+from pybugs.graph.clues import NAMES, Clues, weigh
 from pybugs.graph.dag import Dag
-from pybugs.graph.evidence import NAMES, Evidence, weigh
 from pybugs.graph.forks import Fork, forks_in, that_matter
 from pybugs.graph.wording import and_others
 from pybugs.posterior import Posterior
@@ -119,8 +119,9 @@ def _mention_other_faults(attempts: dict[Dialect, _Attempt], forks: list[Fork]) 
             return
 
 
-def _dialects(first: Dialect, evidence: Evidence) -> tuple[Dialect, ...]:
-    return (first, *_FALLBACKS[first], *(["nimble"] * (evidence.nimble and first != "nimble")))  # type: ignore[arg-type]
+def _dialects(first: Dialect, clues: Clues) -> tuple[Dialect, ...]:
+    usual = (first, *_FALLBACKS[first])
+    return (*usual, "nimble") if clues.nimble and first != "nimble" else usual
 
 
 def _note_ranges_nimble_refuses(program: Program) -> None:
@@ -142,7 +143,7 @@ def is_in_doubt(inputs: Inputs) -> bool:
 
 
 def worked_out(inputs: Inputs, build: Builder) -> Built:
-    """The model under the one reading that is valid, or else under the one that the evidence points to."""
+    """The model under the one reading that is valid, or else under the one that the clues point to."""
     program = inputs.program
     if not program.notation or program.notation.settled:
         _note_ranges_nimble_refuses(program)
@@ -150,13 +151,13 @@ def worked_out(inputs: Inputs, build: Builder) -> Built:
             return build(program)
         except ModelError as error:
             raise with_other_reading(error, inputs, build) from None
-    evidence = weigh(inputs)
-    dialects = _dialects(evidence.dialect or "bugs", evidence)
+    clues = weigh(inputs)
+    dialects = _dialects(clues.dialect or "bugs", clues)
     if not (forks := forks_in(program, dialects)):
         return build(read_as(program, dialects[0]))
     first = _attempt(build, program, dialects[0])
     if first.built:
-        forks = that_matter(forks, first.built[0], evidence.nimble)
+        forks = that_matter(forks, first.built[0], clues.nimble)
     readings = _distinct(dialects, forks)
     attempts = {readings[0]: first} | {each: _attempt(build, program, each) for each in readings[1:]}
     built = {each: attempt.built for each, attempt in attempts.items() if attempt.built}
@@ -169,10 +170,10 @@ def worked_out(inputs: Inputs, build: Builder) -> Built:
         valid = [each for each in valid if not _jags_refuses(built[each])] or valid
     if probed := len(valid) > 1:
         valid = [each for each in valid if _can_start(built[each], inputs)] or valid
-    if len(valid) > 1 and not evidence.dialect:
+    if len(valid) > 1 and not clues.dialect:
         raise _ambiguous(forks, valid)
     chosen = valid[0]
-    reason = evidence.reason if len(valid) > 1 else "no other reading gives a valid model with these data"
+    reason = clues.reason if len(valid) > 1 else "no other reading gives a valid model with these data"
     forks = _between(forks, valid if len(valid) > 1 else readings)
     note = f"{forks[0].place}: read as {NAMES[chosen]}, where {forks[0].meanings[chosen]}{and_others(len(forks))}"
     announce(ReadingNote(f"{note}, because {reason}"), stacklevel=4)

@@ -12,7 +12,7 @@ from pybugs.posterior.likelihood import DEVIANCE
 from pybugs.runs.checkpoint import Checkpoint, reading
 from pybugs.runs.monitors import Positions
 from pybugs.runs.steering import SteeredRun
-from pybugs.scripts.record import Record
+from pybugs.scripts.record import Monitored
 
 
 class Fit:
@@ -21,7 +21,7 @@ class Fit:
         dag = run.model.dag
         shapes = {DEVIANCE: ()} | {name: values.shape for name, values in dag.data.items()}
         shapes |= {name: variable.nodes.shape for name, variable in dag.variables.items()}
-        self.record = Record(shapes, run)
+        self.record = Monitored(shapes, run)
 
     def worth_monitoring(self, node: str) -> dict[str, Positions]:
         """Without data and constants such as `d[1] <- 0`. BUGS leaves them out, and R code counts on that.

@@ -26,7 +26,7 @@ Chosen = Mapping[str, Positions]
 
 
 @dataclass
-class Window:
+class Selection:
     """The iterations and chains that reports are made from, counted from 1 with both ends included."""
 
     beg: int = 1
@@ -36,7 +36,7 @@ class Window:
     last_chain: int = NEVER
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     """One update's draws of one variable: `values[element, chain, k]` is from iteration `first + k`."""
 
     first: int
@@ -44,14 +44,14 @@ class Piece(NamedTuple):
     values: Floats
 
 
-class Record:
+class Monitored:
     """`since[tool][variable]` has the first iteration that each element was monitored for, or NEVER."""
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], run: SteeredRun) -> None:
         self.shapes = shapes
         self.run = run
         self.since: dict[str, dict[str, NDArray[np.int64]]] = {tool: {} for tool in TOOLS}
-        self.pieces: dict[str, list[Piece]] = {}
+        self.pieces: dict[str, list[Stretch]] = {}
 
     def set(self, tool: str, chosen: Chosen) -> None:
         for name, positions in chosen.items():
@@ -76,7 +76,7 @@ class Record:
         """The next iterations of all that is `monitored`."""
         row = 0
         for name, positions in self.monitored().items():
-            piece = Piece(self.run.iteration + 1, positions, values[row : row + positions.size])
+            piece = Stretch(self.run.iteration + 1, positions, values[row : row + positions.size])
             self.pieces.setdefault(name, []).append(piece)
             row += positions.size
 
@@ -95,18 +95,18 @@ class Record:
         shape = self.shapes[name]
         return Draws(element_names(name, shape, positions), values, {name: shape}, iterations.start, iterations.step)
 
-    def draws(self, tool: str, chosen: Chosen, window: Window) -> list[Draws]:
+    def draws(self, tool: str, chosen: Chosen, selection: Selection) -> list[Draws]:
         """One for each run of a variable's elements that were monitored from the same iteration, if it has any."""
-        chains = slice(window.first_chain - 1, min(window.last_chain, self.run.chains))
+        chains = slice(selection.first_chain - 1, min(selection.last_chain, self.run.chains))
         if chains.start >= chains.stop:
-            raise UsageError(f"no chain is selected: the first is {window.first_chain}, and the last {chains.stop}")
+            raise UsageError(f"no chain is selected: the first is {selection.first_chain}, and the last {chains.stop}")
         found = []
         for name in sorted(chosen.keys() & self.since[tool].keys()):
             positions = chosen[name][self.since[tool][name][chosen[name]] != NEVER]
-            starts = np.maximum(self.since[tool][name][positions], window.beg)
+            starts = np.maximum(self.since[tool][name][positions], selection.beg)
             ends = np.flatnonzero(np.diff(starts, append=0)) + 1
             for alike, start in zip(np.split(positions, ends), starts[ends - 1].tolist(), strict=False):
-                if iterations := range(start, min(window.end, self.run.iteration) + 1, window.thin):
+                if iterations := range(start, min(selection.end, self.run.iteration) + 1, selection.thin):
                     found.append(self._draws(name, alike, iterations, chains))
         return found
 
@@ -132,7 +132,7 @@ class Record:
                     require(
                         array.dtype == np.float64, array.ndim == 3, array.shape[:2] == (positions.size, self.run.chains)
                     )
-                    self.pieces.setdefault(name, []).append(Piece(int(first), positions, array))
+                    self.pieces.setdefault(name, []).append(Stretch(int(first), positions, array))
         require(*(self._is_complete(name, since) for held in self.since.values() for name, since in held.items()))
 
     def _is_complete(self, name: str, since: NDArray[np.int64]) -> bool:

@@ -20,7 +20,7 @@ from pybugs.scripts import reports
 from pybugs.scripts.commands import NO_WINDOWS
 from pybugs.scripts.fit import Fit
 from pybugs.scripts.folders import with_ending
-from pybugs.scripts.record import Chosen, Window
+from pybugs.scripts.record import Chosen, Selection
 from pybugs.scripts.steps import IMAGE_ENDING, PICTURES
 from pybugs.system.writing import write_files
 from pybugs.version import __version__
@@ -42,7 +42,7 @@ class Session:
         self.seed = USUAL_SEED if seed is None else seed
         self.log = [f"pybugs version {__version__}\n"]
         self.winbugs = False
-        self.digits, self.thin, self.window = USUAL_DIGITS, 1, Window()
+        self.digits, self.thin, self.selection = USUAL_DIGITS, 1, Selection()
         self._program: Program | None = None
         self._data: Values = {}
         self._reader = Reader()
@@ -140,14 +140,14 @@ class Session:
         return "monitor cleared"
 
     def select(self, field: str, **given: int) -> None:
-        setattr(self.window, field, *given.values())
+        setattr(self.selection, field, *given.values())
 
-    def _draws(self, tool: str, node: str, window: Window) -> list[Draws]:
-        groups = self.fit.record.draws(tool, self._chosen(tool, node), window)
+    def _draws(self, tool: str, node: str, selection: Selection) -> list[Draws]:
+        groups = self.fit.record.draws(tool, self._chosen(tool, node), selection)
         if not groups:
             cause = f"no {tool} monitor has draws" + ("" if node == "*" else f" of {node}")
             advice = "Set the monitor, and then update."
-            if window != Window():
+            if selection != Selection():
                 advice += f" The last iteration is {self.run.iteration}: check the first and last selected."
             raise UsageError(cause, advice=advice)
         keys = [(group.names, group.start, group.thin, group.values.shape) for group in groups]
@@ -160,27 +160,27 @@ class Session:
         return reports.table(title, groups, headings, self.digits, self.winbugs)
 
     def statistics(self, node: str) -> str:
-        return self._table("Node statistics", self._draws("samples", node, self.window), reports.STATISTICS)
+        return self._table("Node statistics", self._draws("samples", node, self.selection), reports.STATISTICS)
 
     def summary(self, node: str) -> str:
-        return self._table("Summary statistics", self._draws("summary", node, Window()), reports.SUMMARY)
+        return self._table("Summary statistics", self._draws("summary", node, Selection()), reports.SUMMARY)
 
     def means(self, node: str) -> str:
-        return self._table("Summary means", self._draws("summary", node, Window()), ["mean"])
+        return self._table("Summary means", self._draws("summary", node, Selection()), ["mean"])
 
     def ranks(self, node: str) -> str:
         groups = []
         for name in self._chosen("ranks", node):
-            latest = max(group.start for group in self._draws("ranks", name, Window()))
-            groups.append(reports.ranks_of(reports.joined(self._draws("ranks", name, Window(beg=latest)))))
-        return self._table("Rank statistics", groups or self._draws("ranks", node, Window()), reports.RANKS)
+            latest = max(group.start for group in self._draws("ranks", name, Selection()))
+            groups.append(reports.ranks_of(reports.joined(self._draws("ranks", name, Selection(beg=latest)))))
+        return self._table("Rank statistics", groups or self._draws("ranks", node, Selection()), reports.RANKS)
 
     def coda(self, node: str, stem: str | None = None) -> str:
         from pybugs.results.coda import write_coda
 
         if stem is None:
             raise Skipped(f"{NO_WINDOWS}: give a stem for the files as the second argument")
-        groups = self._draws("samples", node, self.window)
+        groups = self._draws("samples", node, self.selection)
         digits = max(self.digits, reports.digits_needed(groups))
         write_coda(groups, stem, "winbugs" if self.winbugs else "openbugs", digits)
         return "CODA files written"
@@ -188,8 +188,8 @@ class Session:
     def plot(self, kind: str, node: str, picture: str | None = None) -> str:
         if picture is None:
             raise Skipped(f"{NO_WINDOWS}: for a picture, give a {' or '.join(PICTURES)} file as the second argument")
-        latest = max(group.start for group in self._draws("samples", node, self.window))
-        reports.joined(self._draws("samples", node, replace(self.window, beg=latest))).plot(kind, path=picture)
+        latest = max(group.start for group in self._draws("samples", node, self.selection))
+        reports.joined(self._draws("samples", node, replace(self.selection, beg=latest))).plot(kind, path=picture)
         return "picture written"
 
     def set_dic(self) -> str:

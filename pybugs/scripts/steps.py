@@ -14,7 +14,7 @@ from pybugs.read.text import make_plain
 from pybugs.runs.settings import whole
 from pybugs.scripts.commands import COMMANDS, LEAST, READ, WRITTEN, Command
 from pybugs.scripts.folders import Folders, with_ending
-from pybugs.scripts.syntax import Argument, Call, parse_script
+from pybugs.scripts.syntax import Argument, Invocation, parse_script
 
 PICTURES = (".png", ".svg", ".pdf")
 IMAGE_ENDING = ".bug"
@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
     command: Command
     arguments: dict[str, Any]
-    call: Call
+    call: Invocation
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def at(place: Place) -> Iterator[None]:
         raise
 
 
-def _command(call: Call) -> Command:
+def _command(call: Invocation) -> Command:
     if command := COMMANDS.get(call.name.lower()):
         return command
     advice = near_miss(call.name[:100], [command.name for command in COMMANDS.values()]).strip()
@@ -47,7 +47,7 @@ def _command(call: Call) -> Command:
     raise ReadError(f"there is no script command called {call.name[:100]}", call.place, advice)
 
 
-def _form(command: Command, call: Call) -> list[str]:
+def _form(command: Command, call: Invocation) -> list[str]:
     def misfits(form: list[str]) -> int:
         pairs = zip(form, call.arguments, strict=True)
         return sum((name in LEAST) != bool(_NUMBER.fullmatch(given.text.strip())) for name, given in pairs)

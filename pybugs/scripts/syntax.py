@@ -18,7 +18,7 @@ class Argument(NamedTuple):
     place: Place
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     name: str
     arguments: list[Argument]
     place: Place
@@ -51,7 +51,7 @@ def _fault(error: lark.UnexpectedInput, source: Source) -> ReadError:
     return ReadError(f"'{error.token[:40]}' is out of place", place, _FORM)
 
 
-def parse_script(source: Source) -> list[Call]:
+def parse_script(source: Source) -> list[Invocation]:
     """The text is parsed as it stands, since making it plain could alter the names of files."""
     if len(source.text) > MAX_SCRIPT_CHARACTERS:
         raise ReadError(f"{source.name} has more than {MAX_SCRIPT_CHARACTERS:,} characters, the limit for a script")
@@ -67,5 +67,5 @@ def parse_script(source: Source) -> list[Call]:
             for token in tokens
         ]
         place = Place(source, name.line, name.column)
-        calls.append(Call(make_plain(str(name)), arguments, place, f"{name}({','.join(tokens)})"))
+        calls.append(Invocation(make_plain(str(name)), arguments, place, f"{name}({','.join(tokens)})"))
     return calls

@@ -3,8 +3,8 @@
 import math
 
 from pybugs.engine.extraction import Solver
+from pybugs.engine.pulses import begin_survey, next_stretch
 from pybugs.engine.subroutines import BLOCK, STATE, Subroutine, value_at
-from pybugs.engine.survey import begin_survey, next_stretch
 from pybugs.library.solvers.edges import allow_slack, bring_inside, touched_edge
 from pybugs.library.solvers.steps import (
     MATRICES,

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pybugs.engine.extraction import Solver
+from pybugs.engine.pulses import begin_survey, next_stretch
 from pybugs.engine.subroutines import Subroutine, value_at
-from pybugs.engine.survey import begin_survey, next_stretch
 from pybugs.native.jit import Floats, Kernel, Longs, local_floats, routine
 
 # A point of [0, 1], with its Kronrod and Gauss weights. The centre's are halved, since each point is mirrored.

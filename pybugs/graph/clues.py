@@ -44,7 +44,7 @@ class Mark(NamedTuple):
     family: Family
 
 
-class Evidence(NamedTuple):
+class Clues(NamedTuple):
     """`reason` follows "because". `nimble` says that something in the text is NIMBLE's alone."""
 
     dialect: Dialect | None
@@ -90,22 +90,22 @@ def _marks(program: Program) -> Iterator[Mark]:
     yield from filter(None, map(_mark, nodes_of(program)))
 
 
-def weigh(inputs: Inputs) -> Evidence:
+def weigh(inputs: Inputs) -> Clues:
     program, notation = inputs.program, inputs.program.notation
     marks = sorted(_marks(program), key=lambda mark: (len(mark.family), mark.place.line))
     nimble = any(mark.family == NIMBLE for mark in marks)
     if notation and opens_as_jags(notation.text, notation.block) and not nimble:
-        return Evidence("jags", "it opens with a var line or a data block", nimble)
+        return Clues("jags", "it opens with a var line or a data block", nimble)
     left = [each for each in BUGS + JAGS + NIMBLE * nimble if all(each in mark.family for mark in marks)]
     if len(left) == 1:
         place, words, family = marks[0]
         who = " and ".join(NAMES[each] for each in family)
-        return Evidence(left[0], f"only {who} accept{'s' * (len(family) == 1)} {words} (line {place.line})", nimble)
+        return Clues(left[0], f"only {who} accept{'s' * (len(family) == 1)} {words} (line {place.line})", nimble)
     # Data are written alike for JAGS and for NIMBLE.
     if inputs.forms and not nimble:
         if inputs.forms == {"dump"}:
-            return Evidence("jags", "its data are an R dump", nimble)
+            return Clues("jags", "its data are an R dump", nimble)
         if "dump" not in inputs.forms:
             form = "an .odc document" if "odc" in inputs.forms else f"a BUGS {min(inputs.forms)}"
-            return Evidence("bugs", f"its data are in {form}", nimble)
-    return Evidence(None, "", nimble)
+            return Clues("bugs", f"its data are in {form}", nimble)
+    return Clues(None, "", nimble)
