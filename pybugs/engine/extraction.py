@@ -13,7 +13,7 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import Operations, as_nodes, spans
-from pybugs.engine import survey
+from pybugs.engine import pulses
 from pybugs.engine.subroutines import (
     EDGE,
     EDGE_CELLS,
@@ -82,13 +82,13 @@ class _Formulas:
         """In a survey. A product with a switch or a fixed number bends no more than its other factor."""
         op, args, _ = self.steps[node]
         if op in (store.LINEAR, store.PACK, store.LOOKUP, store.WHERE):
-            return survey.STRAIGHT
+            return pulses.STRAIGHT
         if Operations.flat[op] or op in (store.MINIMUM, store.MAXIMUM):
-            return survey.SHARP
+            return pulses.SHARP
         factors = args if op == store.MULTIPLY else args[1:] if op == store.DIVIDE else []
         if any(Operations.flat[self.graph.op[arg]] or not self.varies[arg] for arg in factors):
-            return survey.STRAIGHT
-        return survey.PERIODIC if Operations.primitives[op].periodic else survey.CURVED
+            return pulses.STRAIGHT
+        return pulses.PERIODIC if Operations.primitives[op].periodic else pulses.CURVED
 
     def needed(self, roots: Iterable[int]) -> list[int]:
         """In order. Products that are only terms of sums are left to the sums."""
@@ -218,25 +218,25 @@ class _Assembler:
         used = formulas.needed(roots)
         opened = (arg for node in used for arg in formulas.steps[node][1])
         roles = {node: formulas.role(node) for node in sorted(formulas.timed.intersection([*used, *opened]))}
-        if all(role == survey.STRAIGHT or Operations.flat[graph.op[node]] for node, role in roles.items()):
+        if all(role == pulses.STRAIGHT or Operations.flat[graph.op[node]] for node, role in roles.items()):
             return (END,), (END,), 0
-        code, cells = self.code(list(roles)), {node: self._reserve(survey.CELL_COUNT) for node in (time, *roles)}
-        parts = [survey.BY_ENDS, survey.STRAIGHT, TIME, cells[time], 0]
+        code, cells = self.code(list(roles)), {node: self._reserve(pulses.CELL_COUNT) for node in (time, *roles)}
+        parts = [pulses.BY_ENDS, pulses.STRAIGHT, TIME, cells[time], 0]
         for node, role in roles.items():
             op, args, weights = formulas.steps[node]
             if op == store.LINEAR:
-                method = survey.BY_TERMS
-            elif Operations.treatment[op] == store.FOLDS and len(args) <= survey.MOST_OPERANDS:
+                method = pulses.BY_TERMS
+            elif Operations.treatment[op] == store.FOLDS and len(args) <= pulses.MOST_OPERANDS:
                 method = Operations.primitives[op].kernel.address
             else:
-                method, args = survey.BY_ENDS, []
+                method, args = pulses.BY_ENDS, []
             parts += method, role, self.register[node], cells[node], len(args)
             for arg, weight in zip(args, weights, strict=False):
                 ends = (
-                    (cells[arg] + survey.LEAST, cells[arg] + survey.GREATEST) if arg in cells else [self.place(arg)] * 2
+                    (cells[arg] + pulses.LEAST, cells[arg] + pulses.GREATEST) if arg in cells else [self.place(arg)] * 2
                 )
                 parts += *ends, self._new(weight) if op == store.LINEAR else 0
-        return (*code, END), (*parts, END), self._reserve(survey.SURVEY_CELLS)
+        return (*code, END), (*parts, END), self._reserve(pulses.SURVEY_CELLS)
 
 
 def _collected(graph: Graph, roots: Nodes, variables: Nodes) -> Nodes:
