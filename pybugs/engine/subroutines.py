@@ -53,7 +53,7 @@ class Subroutine(NamedTuple):
     jumps: Longs
     regime_code: Longs  # gives a number that changes wherever the formulas have a step or a kink in time
     regime: int
-    survey_code: Longs  # works out the parts of the formulas that depend on time alone; see `survey.py`
+    survey_code: Longs  # works out the parts of the formulas that depend on time alone; see `pulses.py`
     parts: Longs
     survey: int
     edge_count: int
