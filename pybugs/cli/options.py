@@ -36,10 +36,10 @@ def percentages(text: str) -> list[float]:
 
 
 def names(text: str) -> list[str]:
-    """Node names, split at commas outside brackets: `mu,b[1,2]` is two."""
+    """Monitors, split at commas outside brackets: `mu,b[1,2],top=max(a,b)` is three."""
     parts, depth = [""], 0
     for character in text:
-        depth += (character == "[") - (character == "]")
+        depth += (character in "[(") - (character in "])")
         if character == "," and depth == 0:
             parts.append("")
         else:
@@ -130,7 +130,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> argparse._ActionsContainer:
     group = parser.add_argument_group("the run", "With no --iter, the run goes on until its results can be trusted.")
     add = group.add_argument
-    purpose = "a variable, element or slice to record: theta, b[1,2], b[2,]; may be repeated"
+    purpose = "what to record: theta, b[1,2], b[2,], or a named expression, gap=d[2]-d[1]; may be repeated"
     add("--monitor", metavar="NODE", type=names, action="extend", default=[], help=purpose)
     add("--iter", metavar="N", type=count, help="iterations of each chain, after burn-in and before thinning")
     add("--burnin", metavar="N", type=count, help="default: 1000 with --iter, otherwise until the chains agree")

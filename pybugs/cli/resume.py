@@ -2,7 +2,7 @@
 
 import argparse
 
-from pybugs.cli.options import add_threads, count
+from pybugs.cli.options import add_threads, count, names
 from pybugs.cli.outputs import Outputs, add_output_options
 from pybugs.model import resume
 
@@ -13,17 +13,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     purpose = "more iterations for each chain; 0 only summarises (default: finish the run as it was planned)"
     add("--iter", metavar="N", type=count, help=purpose)
     add("--save", metavar="FILE", help="where to write checkpoints (default: the file that is resumed)")
+    purpose = "show these nodes or named expressions, monitored or not, in place of the run's own; may be repeated"
+    add("--monitor", metavar="NODE", type=names, action="extend", default=[], help=purpose)
     add_threads(parser)
     add_output_options(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
     save = options.file if options.save is None else options.save
-    outputs = Outputs(options, inputs=[options.file], save=None if save == options.file else save)
+    outputs = Outputs(
+        options, inputs=[options.file], save=None if save == options.file else save, shown=options.monitor
+    )
     samples = resume(options.file, threads=options.threads)
     outputs.check_places(samples.chains)
-    if outputs.need_model:
-        outputs.check_model(samples.model)
+    outputs.check_model(samples)
     if options.iter is None and not samples.finished:
         samples.complete(save)
     elif options.iter or not samples.length:

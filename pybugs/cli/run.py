@@ -5,7 +5,7 @@ import argparse
 from pybugs.cli.options import add_model_options, add_run_options, add_threads, load_model, run_settings
 from pybugs.cli.outputs import Outputs, add_output_options
 from pybugs.runs.length import plan
-from pybugs.runs.samples import carry_out
+from pybugs.runs.samples import Samples, carry_out
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,6 @@ def execute(options: argparse.Namespace) -> int:
     plan(run)
     outputs.check_places(run.settings.chains)
     # Only now, since what these checks add to the graph could change the sampler's rounding, and so the draws.
-    if outputs.need_model:
-        outputs.check_model(model)
+    outputs.check_model(Samples(run))
     unseeded = options.seed is None
     return outputs.write(carry_out(run, options.save, any_seed=unseeded, any_data_seed=unseeded))

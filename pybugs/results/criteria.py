@@ -22,7 +22,7 @@ MOST_NAMED = 5
 class Criterion(Table):
     """A row for each observed variable, then `total`."""
 
-    label = "variable"
+    label, section = "variable", "Criteria"
 
     def __init__(
         self, title: str, names: Sequence[str], columns: Mapping[str, object], notes: Sequence[str] = ()
@@ -87,7 +87,10 @@ def _log_sum_exp(x: Array) -> Array:
 
 
 def _predictive(
-    title: str, log_likelihood: LogLikelihood, estimate: Callable[[Array, Array], dict[str, Array]]
+    title: str,
+    log_likelihood: LogLikelihood,
+    estimate: Callable[[Array, Array], dict[str, Array]],
+    groups: Sequence[str],
 ) -> Predictive:
     """`estimate` turns log likelihoods (observations, draws) and the logs of their mean densities into columns."""
     names: list[str] = []
@@ -96,7 +99,7 @@ def _predictive(
         values = np.asarray(given)
         if values.ndim < 2 or values.shape[0] * values.shape[1] < 2:
             raise UsageError(f"{title} needs at least two draws of {variable}, in the shape (chains, draws, ...)")
-        every, first = element_names(variable, values.shape[2:]), len(names)
+        every, first = groups or element_names(variable, values.shape[2:]), len(names)
         for at, block in blocks(np.moveaxis(values.reshape(*values.shape[:2], len(every)), 2, 0)):
             pooled = block.reshape(len(block), -1)
             observed = np.flatnonzero(~np.isnan(pooled).all(axis=1))
@@ -109,39 +112,41 @@ def _predictive(
     if not names:
         raise _no_data(title)
     pointwise = Table(names, {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]})
-    elpd, penalty, groups = pointwise.column("elpd"), pointwise.column("p"), [*spans.values(), slice(None)]
-    totals = np.array([elpd[group].sum() for group in groups])
+    elpd, penalty, rows = pointwise.column("elpd"), pointwise.column("p"), [*spans.values(), slice(None)]
+    totals = np.array([elpd[row].sum() for row in rows])
     columns = {
         f"elpd_{title.lower()}": totals,
-        "se": [_error_of_sum(elpd[group]) for group in groups],
-        f"p_{title.lower()}": [penalty[group].sum() for group in groups],
+        "se": [_error_of_sum(elpd[row]) for row in rows],
+        f"p_{title.lower()}": [penalty[row].sum() for row in rows],
         "LOOIC" if title == "LOO" else title: -2 * totals,
-        "n": [len(elpd[group]) for group in groups],
+        "n": [len(elpd[row]) for row in rows],
     }
     result = Predictive(title, list(spans), columns)
     result.pointwise = pointwise
     return result
 
 
-def _flag(result: Predictive, heading: str, limit: float, note: str) -> Predictive:
+def _flag(result: Predictive, heading: str, limit: float, note: str, groups: Sequence[str]) -> Predictive:
     figures = result.pointwise.column(heading)
     worst = [result.pointwise.names[k] for k in np.argsort(-figures).tolist() if figures[k] > limit]
     if worst:
-        where = f"{len(worst)} of {len(figures)} observations ({listed(worst, MOST_NAMED)})"
+        where = f"{len(worst)} of {len(figures)} {'groups' if groups else 'observations'} ({listed(worst, MOST_NAMED)})"
         result.notes = (note.format(limit=f"{limit:.2g}", where=where),)
     return result
 
 
-def waic(log_likelihood: LogLikelihood) -> Predictive:
+def waic(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictive:
+    """`groups` names the elements, where the one variable holds the log likelihoods of groups."""
+
     def estimate(pooled: Array, fit: Array) -> dict[str, Array]:
         variance = np.where(np.isinf(pooled).any(axis=1), np.inf, pooled.var(axis=1, ddof=1))
         return {"elpd": fit - variance, "p": variance}
 
     note = "WAIC may be unreliable: the log likelihood's variance is over {limit} for {where}. Try LOO."
-    return _flag(_predictive("WAIC", log_likelihood, estimate), "p", UNSTABLE_VARIANCE, note)
+    return _flag(_predictive("WAIC", log_likelihood, estimate, groups), "p", UNSTABLE_VARIANCE, note, groups)
 
 
-def loo(log_likelihood: LogLikelihood) -> Predictive:
+def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictive:
     """By Pareto-smoothed importance sampling. `pointwise` has each observation's Pareto k."""
     limit = 0.7
 
@@ -154,9 +159,9 @@ def loo(log_likelihood: LogLikelihood) -> Predictive:
         elpd[np.isneginf(pooled).any(axis=1)] = -np.inf
         return {"elpd": elpd, "p": fit - elpd, "k": shapes}
 
-    result = _predictive("LOO", log_likelihood, estimate)
+    result = _predictive("LOO", log_likelihood, estimate, groups)
     note = (
         "LOO may be unreliable: Pareto k is over {limit} for {where}. Such observations sway the fit, as when each "
         "has its own random effect. Refit without them to score them."
     )
-    return _flag(result, "k", limit, note)
+    return _flag(result, "k", limit, note, groups)

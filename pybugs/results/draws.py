@@ -4,19 +4,34 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pybugs.results.blocks import Array, blocks
 from pybugs.results.named import NamedDraws
-from pybugs.results.names import ABSENT, Nodes
+from pybugs.results.names import ABSENT, Nodes, variable_of
 from pybugs.results.statistics import order_statistics, set_ends
 from pybugs.results.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from pybugs.results.contrasts import Contrasts
+    from pybugs.results.ranks import Ranks
 
 
 class Draws(NamedDraws):
     """Draws as users hold them, with methods for tables, files and figures."""
+
+    def locate(self, node: str) -> np.ndarray:
+        """The rows of a variable, element or range, in its shape, with -1 for elements that have no draws."""
+        return self._directory.locate(node)
+
+    def draws_of(self, nodes: str | Sequence[str]) -> Draws:
+        """Only these variables, elements or ranges."""
+        rows = list(self.rows(nodes))
+        names = [self.names[row] for row in rows]
+        shapes = {name: self.shapes[name] for name in map(variable_of, names) if name in self.shapes}
+        return Draws(names, self.values[rows], shapes, self.start, self.thin)
 
     def summary(
         self,
@@ -38,6 +53,24 @@ class Draws(NamedDraws):
             ends[:, held[at]] = order_statistics(block, percents, levels)
         lower, upper = ends.reshape(2, *grid.shape)
         return (lower, upper) if grid.ndim else (float(lower), float(upper))
+
+    def ranks(self, nodes: str | Sequence[str], best: str = "lowest") -> Ranks:
+        """Each node's mean rank, SUCRA, and probability of each rank. Rank 1 is the "lowest" or "highest" value."""
+        from pybugs.results.ranks import ranks
+
+        return ranks(self.draws_of(nodes), best)
+
+    def contrasts(self, nodes: str | Sequence[str], ratios: bool = False, level: float = 95) -> Contrasts:
+        """Each later node less each earlier one. With `ratios`, the exponential of that, as for log odds ratios."""
+        from pybugs.results.contrasts import contrasts
+
+        return contrasts(self.draws_of(nodes), ratios, level)
+
+    def write_csv(self, path: str | os.PathLike[str]) -> None:
+        """A row for each draw, with its chain and iteration, and a column for each node."""
+        from pybugs.results.spreadsheet import write_csv
+
+        write_csv(self, path)
 
     def write_coda(self, stem: str | os.PathLike[str], form: str = "full", digits: int | None = None) -> list[str]:
         """Write `STEMCODAindex.txt`, `STEMCODAchain1.txt`, ... and return their paths. See `coda.write_coda`."""

@@ -11,6 +11,7 @@ from pybugs.errors import UsageError, warn
 from pybugs.results import panels
 from pybugs.results.blocks import blocks
 from pybugs.results.canvas import ACCENT, INK, finish, new_figure
+from pybugs.results.blocks import Array, blocks
 from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, UnknownName
 from pybugs.results.statistics import order_statistics, set_ends
@@ -21,6 +22,7 @@ PANELS = ("trace", "density", "autocorrelation")
 CAPACITY = dict.fromkeys(PANELS, (12, 120)) | {"overview": (8, 60), "caterpillar": (200, 20_000), "pairs": (5, 12)}
 MOST_LABELS = 50
 MOST_POINTS = 2000
+MOST_RANK_PANELS = 24
 
 
 def representatives(draws: NamedDraws, most: int) -> list[int]:
@@ -30,7 +32,7 @@ def representatives(draws: NamedDraws, most: int) -> list[int]:
     return sorted([row for turn in turns for row in turn if row is not None][:most])
 
 
-def _grid(rows: int, columns: int, size: tuple[float, float], gaps: tuple[float, float], detached: bool) -> Any:
+def panel_grid(rows: int, columns: int, size: tuple[float, float], gaps: tuple[float, float], detached: bool) -> Any:
     """Margins are fixed in inches, since Matplotlib's automatic layout doubles the time to draw."""
     left, right, top, bottom = 0.8, 0.3, 0.6, 0.6
     width = left + right + columns * (size[0] + gaps[0]) - gaps[0]
@@ -56,7 +58,9 @@ def _panel_figure(
     lags: int,
     detached: bool,
 ) -> Any:
-    grid = _grid(math.ceil(len(cells) / columns), columns, (2.9 if columns > 1 else 5.5, 1.4), (0.7, 0.85), detached)
+    grid = panel_grid(
+        math.ceil(len(cells) / columns), columns, (2.9 if columns > 1 else 5.5, 1.4), (0.7, 0.85), detached
+    )
     legend: dict[str, Any] = {}
     for axes, (kind, title, draws, node) in zip(grid.flat, cells, strict=False):
         axes.set_title(title, fontsize=10, color=INK, parse_math=False, y=1)
@@ -86,7 +90,7 @@ def _caterpillar(
         figures[:, at] = order_statistics(block, [25, 50, 75, *percents], levels)
     order = np.argsort(figures[1], kind="stable") if sort else np.arange(len(rows))
     first, median, third, lower, upper = panels.drawable(figures[:, order])
-    axes = _grid(1, 1, (6.5, 0.4 + 0.16 * min(len(rows), MOST_LABELS)), (0, 0), detached)[0, 0]
+    axes = panel_grid(1, 1, (6.5, 0.4 + 0.16 * min(len(rows), MOST_LABELS)), (0, 0), detached)[0, 0]
     heights, weight = np.arange(len(rows)), max(min(MOST_LABELS / len(rows), 1), 0.25)
     axes.hlines(heights, lower, upper, color=ACCENT, linewidth=1.1 * weight)
     axes.hlines(heights, first, third, color=ACCENT, linewidth=3.4 * weight)
@@ -107,7 +111,7 @@ def _caterpillar(
 
 def _pairs(draws: NamedDraws, rows: Sequence[int], detached: bool) -> Any:
     side = max(5.5 / len(rows), 1.3)
-    grid = _grid(len(rows), len(rows), (side, side), (0.2, 0.2), detached)
+    grid = panel_grid(len(rows), len(rows), (side, side), (0.2, 0.2), detached)
     step = max(draws.chains * draws.length // MOST_POINTS, 1)
     points = panels.drawable(draws.values[list(rows), :, ::step])
     spans = [panels.visible_range(x[np.isfinite(x)]) if np.isfinite(x).any() else (0, 0) for x in points]
@@ -127,6 +131,40 @@ def _pairs(draws: NamedDraws, rows: Sequence[int], detached: bool) -> Any:
         axes.set_xlabel(draws.names[rows[across]], parse_math=False)
         axes.set_ylabel(draws.names[rows[down]], parse_math=False)
         axes.label_outer()
+    return grid[0, 0].figure
+
+
+def _rank_map(names: Sequence[str], heights: Array, order: np.ndarray, detached: bool) -> Any:
+    """For too many nodes to have a panel each."""
+    axes, count = panel_grid(1, 1, (6.5, 0.4 + 0.16 * min(len(names), MOST_LABELS)), (0, 0), detached)[0, 0], len(names)
+    image = axes.imshow(
+        heights[order], cmap="Blues", vmin=0, aspect="auto", extent=(0.5, count + 0.5, count - 0.5, -0.5)
+    )
+    labelled = np.arange(count)[:: math.ceil(count / MOST_LABELS)]
+    axes.set_yticks(labelled, [names[row] for row in order[labelled]], parse_math=False)
+    axes.figure.colorbar(image, ax=axes)
+    return axes
+
+
+def rankogram(names: Sequence[str], probabilities: Array, best: str, cumulative: bool, detached: bool) -> Any:
+    """From the probability that each node has each rank."""
+    count, ranks = len(names), np.arange(1, len(names) + 1)
+    heights = probabilities.cumsum(axis=1) if cumulative else probabilities
+    across, up = f"rank (1 is the {best})", "cumulative probability" if cumulative else "probability"
+    if count > MOST_RANK_PANELS:
+        axes = _rank_map(names, heights, np.argsort(probabilities @ ranks, kind="stable"), detached)
+        axes.set(xlabel=across, title=up)
+        return axes.figure
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    grid = panel_grid(math.ceil(count / columns), columns, (2.4, 1.4), (0.7, 0.85), detached)
+    for axes, name, own in zip(grid.flat, names, heights, strict=False):
+        axes.bar(ranks, own, 0.8, color=ACCENT)
+        axes.set_title(name, fontsize=10, color=INK, parse_math=False, y=1)
+        axes.set(xticks=ranks[:: math.ceil(count / 8)], ylim=(0, 1), xlabel=across)
+    for axes in grid[:, 0]:
+        axes.set_ylabel(up)
+    for axes in grid.flat[count:]:
+        axes.remove()
     return grid[0, 0].figure
 
 

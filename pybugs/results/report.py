@@ -11,15 +11,16 @@ from typing import Any
 from pybugs.errors import UsageError
 from pybugs.read.syntax import Program
 from pybugs.results.canvas import render
-from pybugs.results.criteria import Criterion
 from pybugs.results.diagram import draw_graph
 from pybugs.results.draws import Draws
 from pybugs.results.plots import CAPACITY, plot, representatives
 from pybugs.results.problems import Problem, diagnose
+from pybugs.results.ranks import Ranks
 from pybugs.results.summary import Summary
 from pybugs.system import FilePath
 from pybugs.system.extras import need
 from pybugs.system.writing import write_files
+from pybugs.results.table import Table
 from pybugs.version import __version__
 
 MOST_PICTURED, MOST_TROUBLED, MOST_CATERPILLARS, MOST_PAIRED = 16, 8, 8, 5
@@ -59,6 +60,15 @@ def _verdict(problems: Sequence[Problem]) -> str:
     return (
         "".join(boxes) or '<p class="sound">The checks of convergence and effective sample size found no problem.</p>'
     )
+
+
+def _table(table: Table) -> tuple[str, str]:
+    """The section that it belongs in, and its HTML."""
+    body = f'<div class="scroll">{table._repr_html_()}</div>'
+    if isinstance(table, Ranks):
+        body += _image(table.plot(detached=True), "The probability of each rank")
+    subheading = f"<h3>{escape(table.title)}</h3>" if table.section else ""
+    return table.section or table.title or "Tables", subheading + body
 
 
 def _pictures(draws: Draws, problems: Sequence[Problem]) -> Iterator[tuple[str, str]]:
@@ -110,19 +120,26 @@ def report(
     data_names: Collection[str] = (),
     model_text: str | None = None,
     seed: object = None,
-    criteria: Sequence[Criterion] = (),
+    criteria: Sequence[Table] = (),
+    checks: Any = None,
     summary: Summary | None = None,
     problems: Sequence[Problem] | None = None,
     title: str = "pybugs report",
     facts: Mapping[str, object] | None = None,
 ) -> None:
-    """Write the page. The summary and the problems are worked out unless given; `facts` are listed beside the seed."""
+    """Write the page. The summary and the problems are worked out unless given; `facts` are listed beside the seed.
+
+    `criteria` are any further tables, and `checks` is a figure of the data against their replicates.
+    """
     need("matplotlib", "plot")
     summary = draws.summary(diagnostics=True) if summary is None else summary
     problems = diagnose(draws) if problems is None else problems
     sections = {"Summary": f'<div class="scroll">{summary._repr_html_()}</div>'}
-    if criteria:
-        sections["Criteria"] = "".join(f"<h3>{escape(table.title)}</h3>{table._repr_html_()}" for table in criteria)
+    for table in criteria:
+        heading, body = _table(table)
+        sections[heading] = sections.get(heading, "") + body
+    if checks is not None:
+        sections["Predictions"] = _image(checks, "The data against the model's replicates of them")
     if draws.values.size:
         sections |= _pictures(draws, problems)
     if program is not None:
@@ -136,9 +153,9 @@ def report(
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; """
         """style-src 'unsafe-inline'">""",
         f"<title>{escape(title)}</title>\n<style>{STYLE}</style>\n</head>\n<body>\n<h1>{escape(title)}</h1>",
-        "<nav>" + "".join(f'<a href="#{name.lower()}">{name}</a>' for name in sections) + "</nav>",
+        "<nav>" + "".join(f'<a href="#{escape(name.lower())}">{escape(name)}</a>' for name in sections) + "</nav>",
         _verdict(problems),
-        *(f'<h2 id="{name.lower()}">{name}</h2>\n{body}' for name, body in sections.items()),
+        *(f'<h2 id="{escape(name.lower())}">{escape(name)}</h2>\n{body}' for name, body in sections.items()),
         "</body>\n</html>\n",
     ]
     write_files({os.fspath(path): ["\n".join(page).encode(errors="replace")]})

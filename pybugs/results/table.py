@@ -33,6 +33,7 @@ class Table:
     """`table["mu"]` is a row as a dict, `table["mu", "sd"]` one figure, and `table.column("sd")` an array."""
 
     label = "node"
+    title = section = ""  # in a report: its own heading, and any that it shares with other tables
     fixed_decimals: Mapping[str, int] = {}
 
     def __init__(self, names: Sequence[str], columns: Mapping[str, Any], notes: Sequence[str] = ()) -> None:
@@ -42,7 +43,7 @@ class Table:
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.names)}
+        return {without_spaces(name): row for row, name in enumerate(self.names)}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -83,10 +84,15 @@ class Table:
     def _records(self) -> Iterator[tuple[Any, ...]]:
         return zip(self.names, *(figures.tolist() for figures in self.columns.values()), strict=True)
 
+    def _shown(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The headings and notes of the forms that people read."""
+        return list(self.columns), self.notes
+
     def to_text(self, digits: int = 4) -> str:
-        rows = [(self.label, *self.columns), *self._cells(self.columns, digits)]
+        headings, notes = self._shown()
+        rows = [(self.label, *headings), *self._cells(headings, digits)]
         layout = "  ".join(f"{{:<{max(map(len, column))}}}" for column in zip(*rows, strict=True))
-        return "\n".join([*(layout.format(*row).rstrip() for row in rows), *self.notes])
+        return "\n".join([*(layout.format(*row).rstrip() for row in rows), *notes])
 
     def __str__(self) -> str:
         return self.to_text()
@@ -119,10 +125,11 @@ class Table:
     def _repr_html_(self) -> str:
         from html import escape
 
-        head = "".join(f"<th>{escape(heading)}</th>" for heading in (self.label, *self.columns))
+        headings, notes = self._shown()
+        head = "".join(f"<th>{escape(heading)}</th>" for heading in (self.label, *headings))
         body = "\n".join(
             f'<tr><th scope="row">{escape(name)}</th>{"".join(f"<td>{escape(cell)}</td>" for cell in cells)}</tr>'
-            for name, *cells in self._cells(self.columns, 4)
+            for name, *cells in self._cells(headings, 4)
         )
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>{notes}"
+        remarks = "".join(f"<p>{escape(note)}</p>" for note in notes)
+        return f"<table>\n<thead><tr>{head}</tr></thead>\n<tbody>\n{body}\n</tbody>\n</table>{remarks}"

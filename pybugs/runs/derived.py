@@ -10,7 +10,7 @@ import numpy as np
 
 from pybugs.algebra import Nodes, store
 from pybugs.engine.evaluator import Evaluator
-from pybugs.errors import UsageError
+from pybugs.errors import UsageError, warn
 from pybugs.graph.dag import UNDEFINED
 from pybugs.posterior import derive_prior
 from pybugs.results import criteria
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # WAIC and LOO use evenly spaced draws, so many that the log likelihoods stay within this many values.
 MOST_LOG_LIKELIHOODS, FEWEST_CRITERION_DRAWS = 20_000_000, 1000
+MOST_CHECKED, MOST_PICTURED, PICTURED_DRAWS = 8, 5000, 1000  # variables, observations of each, and draws
 _THIN_MORE = "Thin the run (--thin), or run fewer iterations."
 
 
@@ -47,7 +48,8 @@ def _evaluated(run: Run, nodes: Nodes, step: int = 1) -> Iterator[Floats]:
         seen += block.shape[1]
 
 
-def _stored(run: Run, nodes: Nodes, step: int = 1) -> Floats:
+def at_draws(run: Run, nodes: Nodes, step: int = 1) -> Floats:
+    """Nodes at every `step`th stored draw: (nodes, chains, draws)."""
     out, filled = allocate(nodes.size, run.settings.chains, -(-run.draws // step), _THIN_MORE), 0
     for block in _evaluated(run, nodes, step):
         out[:, :, filled : filled + block.shape[1]] = np.moveaxis(block, -1, 0)
@@ -55,11 +57,18 @@ def _stored(run: Run, nodes: Nodes, step: int = 1) -> Floats:
     return out
 
 
+def criterion_step(run: Run, terms: int) -> int:
+    return max(1, run.settings.chains * run.draws // max(MOST_LOG_LIKELIHOODS // terms, FEWEST_CRITERION_DRAWS))
+
+
+def sums(run: Run, nodes: Nodes) -> Floats:
+    return np.asarray(sum(block.sum(axis=(0, 1)) for block in _evaluated(run, nodes)))
+
+
 def dic_sums(run: Run) -> Floats:
     """What DIC needs the means of, added over the run's draws."""
     observed = [each.nodes for each in observations(run.model, "DIC").values()]
-    blocks = _evaluated(run, np.concatenate([run.model.posterior.plug_in()[0], *observed]))
-    return np.asarray(sum(block.sum(axis=(0, 1)) for block in blocks))
+    return sums(run, np.concatenate([run.model.posterior.plug_in()[0], *observed]))
 
 
 def dic(run: Run) -> criteria.Criterion:
@@ -70,8 +79,8 @@ def dic_from(model: BuiltModel, averages: Floats) -> criteria.Criterion:
     pointwise = observations(model, "DIC")
     parents, deviance_at = model.posterior.plug_in()
     ends = np.cumsum([parents.size, *(observed.nodes.size for observed in pointwise.values())])
-    means, *log_likelihoods = np.split(averages, ends[:-1])
-    at_means = deviance_at(means)
+    of_parents, *log_likelihoods = np.split(averages, ends[:-1])
+    at_means = deviance_at(of_parents)
     return criteria.dic(
         {name: (-2 * mean.sum(), at_means[name]) for name, mean in zip(pointwise, log_likelihoods, strict=True)}
     )
@@ -86,9 +95,8 @@ def log_likelihood(run: Run, purpose: str, every_draw: bool) -> dict[str, Floats
         grids.append(np.full(math.prod(shapes[name]), UNDEFINED, np.int32))
         grids[-1][observed.positions] = observed.nodes
     nodes = np.concatenate(grids)
-    wanted = max(MOST_LOG_LIKELIHOODS // nodes.size, FEWEST_CRITERION_DRAWS)
-    step = 1 if every_draw else max(1, run.settings.chains * run.draws // wanted)
-    values = _stored(run, np.where(nodes == UNDEFINED, nodes.max(), nodes), step)
+    step = 1 if every_draw else criterion_step(run, nodes.size)
+    values = at_draws(run, np.where(nodes == UNDEFINED, nodes.max(), nodes), step)
     values[nodes == UNDEFINED] = np.nan
     pieces = np.split(values, np.cumsum([grid.size for grid in grids[:-1]], dtype=int))
     return {
@@ -115,7 +123,34 @@ def replicate_nodes(model: BuiltModel) -> Mapping[str, Nodes]:
 def posterior_predictive(run: Run) -> Draws:
     replicates = replicate_nodes(run.model)
     chosen = gather(replicates, {name: np.flatnonzero(nodes != UNDEFINED) for name, nodes in replicates.items()})
-    return Draws(chosen.names, _stored(run, chosen.nodes), chosen.shapes, run.before + run.thin, run.thin)
+    return Draws(chosen.names, at_draws(run, chosen.nodes), chosen.shapes, run.before + run.thin, run.thin)
+
+
+def predictive_checks(run: Run, texts: Sequence[str]) -> dict[str, tuple[Floats, Floats]]:
+    """For a picture, by title: some observations, and their replicates at evenly spaced draws."""
+    replicates, data, dag = replicate_nodes(run.model), observed_data(run.model), run.model.dag
+    if not texts and len(replicates) > MOST_CHECKED:
+        warn(
+            f"the predictive plot shows {MOST_CHECKED} of {len(replicates)} variables",
+            advice="Name others to see them.",
+        )
+    chosen = {}
+    for text in texts or list(replicates)[:MOST_CHECKED]:
+        variable, at = dag.select(text)
+        if (name := variable.name) in replicates:
+            at = at[(replicates[name].reshape(-1)[at] != UNDEFINED) & ~np.isnan(data[name].reshape(-1)[at])]
+        if name in replicates and at.size:
+            some = at[np.linspace(0, at.size - 1, min(at.size, MOST_PICTURED)).astype(int)]
+            title = text if some.size == at.size else f"{text} ({some.size:,} of {at.size:,} observations)"
+            chosen[title] = data[name].reshape(-1)[some], replicates[name].reshape(-1)[some]
+        elif texts:
+            raise UsageError(f"{text} has no observed values that can be replicated")
+    if not (chosen and run.draws):
+        raise UsageError("there are no observed values, or no draws, to plot")
+    nodes = [own for _, own in chosen.values()]
+    values = at_draws(run, np.concatenate(nodes), max(1, run.settings.chains * run.draws // PICTURED_DRAWS))
+    pieces = np.split(values.reshape(len(values), -1), np.cumsum([own.size for own in nodes[:-1]], dtype=int))
+    return {title: (seen, piece) for (title, (seen, _)), piece in zip(chosen.items(), pieces, strict=True)}
 
 
 def prior_predictive(model: BuiltModel, draws: int, monitor: Sequence[str], seed: int) -> Draws:

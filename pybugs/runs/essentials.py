@@ -31,5 +31,5 @@ def _variables(program: Program) -> set[str]:
 def used_values(run: Run) -> list[Values]:
     """The data, and then each chain's starting values. Data that are monitored count as used."""
     inputs = run.model.inputs
-    used = _variables(inputs.program).union(run.model.dag.variables, run.monitors.shapes)
+    used = _variables(inputs.program).union(run.model.dag.variables, run.monitors.shapes, run.monitors.uses)
     return [{name: x for name, x in values.items() if name in used} for values in (inputs.data, *run.inits)]

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from pybugs.analysis import thresholds
+from pybugs.algebra import Nodes
 from pybugs.errors import ReadError, collecting_warnings, warn
 from pybugs.moves.mixture import Mixture
 from pybugs.read.syntax import Inputs
@@ -160,20 +161,25 @@ class Revived(Run):
         else:
             self.searches = 0
 
-    def unknowns(self, width: int = 0) -> Iterator[Floats]:
+    def unknowns(self, width: int = 0, wanted: Nodes | None = None) -> Iterator[Floats]:
         """Draws from a file may have been altered, so those of leaves are checked before a kernel sees them."""
         posterior = self.model.posterior
         rows = np.flatnonzero(np.isin(self.recorded, posterior.leaves))
         if not possible(posterior, self.recorded[rows], (self.buffer[row, :, : self.draws] for row in rows)):
             raise NotHeld("some of the stored draws are impossible under the model", advice="The file is damaged.")
-        if not (self.origin or np.isin(posterior.leaves, self.recorded).all()):
-            if (recovery := Recovery(posterior, self.monitors.names)).suffices:
+        if not (self.origin or np.isin(posterior.leaves if wanted is None else wanted, self.recorded[rows]).all()):
+            recovery = Recovery(posterior, self.monitors.names)
+            if wanted is None and recovery.suffices:  # enough for criteria and predictions
                 return self._recovered(recovery, width)
+            if wanted is not None and np.isin(wanted, posterior.leaves[recovery.known]).all():
+                order = np.argsort(posterior.leaves)
+                at = order[np.searchsorted(posterior.leaves, wanted, sorter=order)]
+                return (block[..., at] for block in self._recovered(recovery, width))
             if not (self._stored and (again := self._rerun(self._stored, 1))):
                 cause = "this needs unknowns that were not stored, and chains from another release or machine "
                 raise NotHeld(cause + "cannot be replayed", advice="Run the model again.")
             self.origin = again.origin
-        return super().unknowns(width)
+        return super().unknowns(width, wanted)
 
     def _recovered(self, recovery: Recovery, width: int) -> Iterator[Floats]:
         widest = max(self.starts[0].size, len(self.values), width)

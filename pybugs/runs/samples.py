@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,8 +13,9 @@ from pybugs.errors import BugsWarning, UsageError, announce, warn
 from pybugs.graph.wording import listed
 from pybugs.results.draws import Draws
 from pybugs.results.names import Nodes
-from pybugs.results.problems import MOST_NAMED, Problem
+from pybugs.results.problems import MOST_NAMED, Problem, diagnose
 from pybugs.results.summary import Summary
+from pybugs.results.table import Table
 from pybugs.runs import length
 from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Floats
@@ -44,20 +44,11 @@ def warn_if_not_finite(draws: Draws) -> None:
         warn(f"some draws of {listed(names, MOST_NAMED)} are NaN or infinite", advice=advice)
 
 
-def _work_out(criterion: str, run: Run) -> Any:
-    from pybugs.results import criteria
-    from pybugs.runs import derived
-
-    if criterion == "dic":
-        return derived.dic(run)
-    return getattr(criteria, criterion)(derived.log_likelihood(run, criterion.upper(), False))
-
-
-def _further_draws(run: Run) -> Run:
-    """A stand-in whose replay goes on from where the chains stand. Criteria do not care which draws they get."""
-    further = copy.copy(run)
-    further.origin, further.recorded = run.ensemble.states(), run.recorded[:0]
-    return further
+def _texts(given: Any) -> list[str]:
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not texts:
+        raise UsageError("no nodes were named")
+    return texts
 
 
 class Samples(Draws):
@@ -202,9 +193,11 @@ class Samples(Draws):
         run.goal, run.choosing, run.chose_length = goal, False, False
         return self.complete(save)
 
-    def warn_of_problems(self) -> None:
-        warn_if_not_finite(self)
-        for problem in self.problems:
+    def warn_of_problems(self, new: Draws | None = None) -> None:
+        """Those of the run, or those that only show in `new`, which came from `draws_of`."""
+        warn_if_not_finite(self if new is None else new)
+        known = {problem.kind for problem in self.problems}
+        for problem in self.problems if new is None else (x for x in diagnose(new) if x.kind not in known):
             announce(ConvergenceWarning(str(problem)), stacklevel=4)
 
     def save(self, path: FilePath) -> None:
@@ -215,30 +208,49 @@ class Samples(Draws):
         self._written.add(hash(arrays["header"].tobytes()))
         write(arrays, path)
 
-    def _criterion(self, name: str) -> Any:
-        from pybugs.runs.recovery import NotHeld
+    def evaluate(self, expression: str) -> Floats:
+        """BUGS text such as "exp(d[2] - d[1])", at each stored draw: (chains, draws, ...).
 
-        if name not in ("dic", "waic", "loo"):
-            raise UsageError(f"there is no criterion called {name!r}", advice="Choose from dic, waic and loo.")
+        It may use any node of the model, monitored or not.
+        """
+        from pybugs.runs.questions import evaluate
+
+        return evaluate(self._record, self, expression)
+
+    def draws_of(self, nodes: str | Sequence[str]) -> Draws:
+        """The draws that other monitors would have given: any nodes, and expressions such as "gap=d[2]-d[1]"."""
+        from pybugs.runs.questions import draws_of
+
+        return draws_of(self._record, self, _texts(nodes))
+
+    def _criterion(self, name: str, by: Any = None) -> Any:
+        from pybugs.runs.scores import score
+
+        if by is not None:
+            return score(name, self._record, lambda: self.run, by)
         if name not in self._criteria:
-            try:
-                self._criteria[name] = _work_out(name, self._record)
-            except NotHeld:
-                self._criteria[name] = table = _work_out(name, _further_draws(self.run))
-                note = "This comes from as many new draws, since the file does not hold all the unknowns."
-                table.notes = (*table.notes, note)
+            self._criteria[name] = score(name, self._record, lambda: self.run)
         return self._criteria[name]
 
     def dic(self) -> Criterion:
         """Dbar, Dhat, DIC and pD for each observed variable, as OpenBUGS defines them."""
         return self._criterion("dic")
 
-    def waic(self) -> Predictive:
-        return self._criterion("waic")
+    def penalties(self) -> Table:
+        """DIC with OpenBUGS's plug-in penalty, R2jags's pV, and rjags's pD and popt."""
+        return self._criterion("penalties")
 
-    def loo(self) -> Predictive:
-        """Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
-        return self._criterion("loo")
+    def leverage(self) -> Table:
+        """Each observation's mean deviance, its deviance at the posterior means, and their difference."""
+        return self._criterion("leverage")
+
+    def waic(self, by: Any = None) -> Predictive:
+        """`by` scores whole groups. It is a variable of the data, a loop's counter, or an array of labels."""
+        return self._criterion("waic", by)
+
+    def loo(self, by: Any = None) -> Predictive:
+        """Cross-validation by Pareto-smoothed importance sampling: of each observation, or of groups as in `waic`."""
+        return self._criterion("loo", by)
 
     def log_likelihood(self) -> dict[str, Floats]:
         """By observed variable: (chains, draws, *shape), with NaN for elements that are not observations."""
@@ -273,30 +285,47 @@ class Samples(Draws):
         return super().to_arviz(log_likelihood or None, observed or None, **more)
 
     def plot(self, kind: str = "trace", nodes: Nodes = None, **options: Any) -> Any:
-        """A Matplotlib figure: "trace", "density", "autocorrelation", "overview", "caterpillar", "pairs" or "graph"."""
-        return self.model.plot(**options) if kind == "graph" else super().plot(kind, nodes, **options)
+        """A Matplotlib figure of any kind that `Draws.plot` has, of the "graph", or a "predictive" check."""
+        if kind == "graph":
+            return self.model.plot(**options)
+        if kind != "predictive":
+            return super().plot(kind, nodes, **options)
+        from pybugs.results.replicates import plot_checks
+        from pybugs.runs.derived import predictive_checks
+
+        return plot_checks(predictive_checks(self._record, () if nodes is None else _texts(nodes)), **options)
 
     def report(
         self,
         path: FilePath,
-        criteria: Sequence[str] = (),
+        criteria: Sequence[str | Table] = (),
         quantiles: Sequence[float] = (2.5, 50, 97.5),
         hpd: float | Sequence[float] | None = None,
+        *,
+        predictive: bool = False,
+        draws: Draws | None = None,
     ) -> None:
-        """Write one self-contained HTML page. `criteria` may name "dic", "waic" and "loo"."""
+        """Write one self-contained HTML page.
+
+        criteria: further tables, such as `samples.ranks("d")`, or the names of methods that give them, such as "loo".
+        predictive: add the picture of the data against their replicates. Otherwise the page holds no data.
+        draws: what to show in place of the monitored nodes, from `draws_of`.
+        """
         from pybugs.results.report import report
         from pybugs.runs.essentials import model_text
 
-        model = self.model
+        model, shown = self.model, self if draws is None else draws
+        wanted = [criteria] if isinstance(criteria, str | Table) else criteria
         report(
             path,
-            self,
+            shown,
             program=model.dag.program,
             data_names=model.inputs.data.keys(),
             model_text=model_text(model.inputs.program).strip("\n"),
             seed=self.seed,
-            criteria=[self._criterion(name) for name in ([criteria] if isinstance(criteria, str) else criteria)],
-            summary=self.summary(quantiles, hpd, diagnostics=True),
+            criteria=[self._criterion(each) if isinstance(each, str) else each for each in wanted],
+            checks=self.plot("predictive", detached=True) if predictive else None,
+            summary=shown.summary(quantiles, hpd, diagnostics=True),
             problems=self.problems,
             title=os.path.basename(model.source.name),
         )
