@@ -86,13 +86,16 @@ def _log_sum_exp(x: Array) -> Array:
     return np.where(np.isinf(top), top, top + np.log(np.exp(x - top[:, None]).sum(axis=1)))
 
 
-def _predictive(
+def _pointwise(
     title: str,
     log_likelihood: LogLikelihood,
     estimate: Callable[[Array, Array], dict[str, Array]],
     groups: Sequence[str],
-) -> Predictive:
-    """`estimate` turns log likelihoods (observations, draws) and the logs of their mean densities into columns."""
+) -> tuple[Table, dict[str, slice]]:
+    """A row for each observation, and the rows of each variable.
+
+    `estimate` turns log likelihoods (observations, draws) and the logs of their mean densities into columns.
+    """
     names: list[str] = []
     parts, spans = [], {}
     for variable, given in log_likelihood.items():
@@ -111,7 +114,10 @@ def _predictive(
             spans[variable] = slice(first, len(names))
     if not names:
         raise _no_data(title)
-    pointwise = Table(names, {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]})
+    return Table(names, {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]}), spans
+
+
+def _predictive(title: str, pointwise: Table, spans: Mapping[str, slice]) -> Predictive:
     elpd, penalty, rows = pointwise.column("elpd"), pointwise.column("p"), [*spans.values(), slice(None)]
     totals = np.array([elpd[row].sum() for row in rows])
     columns = {
@@ -143,11 +149,15 @@ def waic(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictiv
         return {"elpd": fit - variance, "p": variance}
 
     note = "WAIC may be unreliable: the log likelihood's variance is over {limit} for {where}. Try LOO."
-    return _flag(_predictive("WAIC", log_likelihood, estimate, groups), "p", UNSTABLE_VARIANCE, note, groups)
+    result = _predictive("WAIC", *_pointwise("WAIC", log_likelihood, estimate, groups))
+    return _flag(result, "p", UNSTABLE_VARIANCE, note, groups)
 
 
-def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictive:
-    """By Pareto-smoothed importance sampling. `pointwise` has each observation's Pareto k."""
+def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = (), rival: LogLikelihood | None = None) -> Predictive:
+    """By Pareto-smoothed importance sampling. `pointwise` has each observation's Pareto k.
+
+    `rival` gives other weights for the same estimates, in the same form. They are used where their k is lower.
+    """
     limit = 0.7
 
     def estimate(pooled: Array, fit: Array) -> dict[str, Array]:
@@ -159,9 +169,16 @@ def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictive
         elpd[np.isneginf(pooled).any(axis=1)] = -np.inf
         return {"elpd": elpd, "p": fit - elpd, "k": shapes}
 
-    result = _predictive("LOO", log_likelihood, estimate, groups)
-    note = (
-        "LOO may be unreliable: Pareto k is over {limit} for {where}. Such observations sway the fit, as when each "
-        "has its own random effect. Refit without them to score them."
+    pointwise, spans = _pointwise("LOO", log_likelihood, estimate, groups)
+    if rival is not None:
+        ours, theirs = pointwise.columns, _pointwise("LOO", rival, estimate, groups)[0].columns
+        elpd = np.where(theirs["k"] < ours["k"], theirs["elpd"], ours["elpd"])
+        ours |= {"elpd": elpd, "p": ours["p"] + ours["elpd"] - elpd, "k": np.minimum(ours["k"], theirs["k"])}
+    result = _predictive("LOO", pointwise, spans)
+    note = "LOO may be unreliable: Pareto k is over {limit} for {where}. " + (
+        "Run longer, or refit without them to score them."
+        if groups
+        else "Such observations sway the fit. If each has its own random effect, score them as groups (--by), "
+        "which allows for that. Otherwise refit without them to score them."
     )
     return _flag(result, "k", limit, note, groups)

@@ -39,11 +39,11 @@ def observations(model: BuiltModel, purpose: str) -> dict[str, Pointwise]:
 def _evaluated(run: Run, nodes: Nodes, step: int = 1) -> Iterator[Floats]:
     """Nodes at every `step`th stored draw, in blocks of (chains, draws, nodes)."""
     posterior = run.model.posterior
-    cuts = posterior.cut_leaves
-    nodes = posterior.graph.substitute(nodes, cuts, posterior.cut_sources, linked=True) if cuts.size else nodes
-    evaluate = Evaluator(posterior.graph, nodes, posterior.leaves, run.seed_for(PREDICTIONS))
+    nodes, leaves = posterior.without_cuts(nodes), posterior.leaves
+    leaves = leaves[np.isin(leaves, posterior.graph.leaves_of(nodes))]
+    evaluate = Evaluator(posterior.graph, nodes, leaves, run.seed_for(PREDICTIONS))
     seen = 0
-    for block in run.unknowns(nodes.size):
+    for block in run.unknowns(nodes.size, leaves):
         yield evaluate(block[:, -seen % step :: step])
         seen += block.shape[1]
 
@@ -175,7 +175,7 @@ def unknown_values(run: Run) -> list[Mapping[str, Floats]]:
     for name in names:
         variable = variables[name]
         free = variable.stochastic & (graph.op[variable.nodes] != store.CONSTANT)
-        nodes = graph.substitute(posterior.values[name][free], posterior.cut_leaves, posterior.cut_sources, linked=True)
+        nodes = posterior.without_cuts(posterior.values[name][free])
         for chain, values in zip(chains, Evaluator(graph, nodes, posterior.leaves)(states), strict=True):
             chain[name] = np.full(free.shape, np.nan)
             chain[name][free] = values

@@ -23,11 +23,15 @@ _ADVICE = "Name a variable of the data with a label for each observation or each
 
 
 class Groups(NamedTuple):
-    """Observation k has the log likelihood `nodes[k]`, and is in the group `names[of[k]]`."""
+    """Observation k has the log likelihood `nodes[k]`, and is in the group `names[of[k]]`.
+
+    `by_element` has the same numbers over each flattened variable, with -1 where there is no observation.
+    """
 
     names: list[str]
     nodes: Nodes
     of: NDArray[np.intp]
+    by_element: dict[str, NDArray[np.intp]]
     note: str
 
 
@@ -95,4 +99,8 @@ def groups_of(model: BuiltModel, by: Any, purpose: str) -> Groups:
     if alone := [name for name in observed if name not in labels]:
         note += f", and those of {listed(alone)} one at a time"
     of = np.array([number[group] for group in members], np.intp)
-    return Groups(list(number), gathered(own.nodes for own in observed.values()), of, note + ".")
+    by_element, first = {name: np.full(variables[name].nodes.size, -1) for name in observed}, 0
+    for name, own in observed.items():
+        by_element[name][own.positions] = of[first : first + own.positions.size]
+        first += own.positions.size
+    return Groups(list(number), gathered(own.nodes for own in observed.values()), of, by_element, note + ".")

@@ -13,6 +13,7 @@ from pybugs.graph.wording import listed
 from pybugs.results import criteria
 from pybugs.results.table import Table
 from pybugs.runs import derived, deviances
+from pybugs.runs.effects import with_effects_out
 from pybugs.runs.groups import groups_of
 from pybugs.runs.recovery import NotHeld
 from pybugs.runs.run import Run
@@ -24,8 +25,12 @@ def _predictive(name: str, run: Run, by: Any = None) -> criteria.Predictive:
         return estimate(derived.log_likelihood(run, name, every_draw=False))
     graph, groups = run.model.posterior.graph, groups_of(run.model, by, name)
     totals = Expr.of(graph, groups.nodes).sum_by(groups.of, len(groups.names)).nodes(graph)
-    values = derived.at_draws(run, totals, derived.criterion_step(run, totals.size))
-    table = estimate({"groups": values.transpose(1, 2, 0)}, groups.names)
+    if name == "LOO" and (both := with_effects_out(run, groups, totals)):
+        plain, rival = ({"groups": values.transpose(1, 2, 0)} for values in both)
+        table = criteria.loo(plain, groups.names, rival)
+    else:
+        values = derived.at_draws(run, totals, derived.criterion_step(run, totals.size))
+        table = estimate({"groups": values.transpose(1, 2, 0)}, groups.names)
     table.notes = (groups.note, *table.notes)
     return table
 

@@ -1,0 +1,168 @@
+"""Leaving out a group that has random effects of its own, where plain importance sampling fails.
+
+For effects u of the group's data y, shared unknowns s and any density q, the posterior mean of
+q(u | s) / (p(y | u, s) p(u | s)) is 1 / p(y | the other groups) (Gelfand and Dey 1994). Plain LOO takes the prior for q.
+A normal that is fitted to the draws of u given s makes the ratio nearly 1 / p(y | s), as if u were integrated out.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybugs.algebra import Expr, Nodes
+from pybugs.engine.evaluator import Evaluator
+from pybugs.posterior.density import log_density
+from pybugs.posterior.parts import Role, Side, by_lane, gathered
+from pybugs.posterior.target import Posterior, Unknown
+from pybugs.runs import derived
+from pybugs.runs.ensemble import Floats
+from pybugs.runs.groups import Groups
+from pybugs.runs.run import PREDICTIONS, Run
+
+Indexes = NDArray[np.intp]
+SHARED, DEEPEST, MOST_STEPS = -1, 100, 50_000_000
+DRAWS_FOR_EACH_COEFFICIENT, TRIALS = 20, 1000
+NARROWING = 0.9  # of q's standard deviations, since the ratio has a heavy tail wherever q is the wider
+
+
+class _Ownership(NamedTuple):
+    """The unknowns' lanes, end to end, each with its group or SHARED. `touched` pairs groups with leaves they use."""
+
+    lane_of_leaf: Indexes
+    group_of_lane: Indexes
+    touched: tuple[Indexes, Indexes]
+
+
+def _factor_owners(posterior: Posterior, groups: Groups) -> Indexes:
+    """For each factor: its group's number, or after those its unknown lane's, or SHARED."""
+    sizes = [unknown.part.lanes.size for unknown in posterior.unknowns]
+    starts = dict(
+        zip((id(x.part) for x in posterior.unknowns), len(groups.names) + np.cumsum([0, *sizes]), strict=False)
+    )
+    owners = []
+    for part, lanes in posterior.origins:
+        if id(part) in starts:
+            owners.append(starts[id(part)] + lanes)
+        elif part.role in (Role.OBSERVED, Role.INTEGRATED) and (name := part.plate.variable.name) in groups.by_element:
+            owners.append(groups.by_element[name][by_lane(part.positions)[lanes, 0]])
+        else:
+            owners.append(np.full(lanes.size, SHARED))
+    return np.concatenate(owners)
+
+
+def _ownership(posterior: Posterior, groups: Groups) -> _Ownership | None:
+    """A lane is a group's own if all the evidence below it is in that group."""
+    count = len(groups.names)
+    widths = [np.full(len(x.coordinates.leaves), x.coordinates.leaves.shape[1]) for x in posterior.unknowns]
+    lane_of_leaf = np.repeat(np.arange(sum(map(len, widths))), np.concatenate(widths))
+    if not (pairs := posterior.graph.incidence(posterior.factors, posterior.leaves, MOST_STEPS)):
+        return None
+    owners, parents = _factor_owners(posterior, groups)[pairs[0]], count + lane_of_leaf[pairs[1]]
+    # The least and greatest group below each owner. The last entry is the one that SHARED picks.
+    least, most = np.full(count + lane_of_leaf[-1] + 2, count), np.full(count + lane_of_leaf[-1] + 2, SHARED)
+    least[:count] = most[:count] = np.arange(count)
+    least[SHARED] = SHARED
+    for _ in range(DEEPEST):
+        before = (most - least).sum()
+        np.minimum.at(least, parents, least[owners])
+        np.maximum.at(most, parents, most[owners])
+        if (most - least).sum() == before:
+            group = np.where(least == most, least, SHARED)
+            return _Ownership(lane_of_leaf, group[count:-1], (group[owners], pairs[1].astype(np.intp)))
+    return None
+
+
+def _is_normalised(posterior: Posterior, unknown: Unknown) -> NDArray[np.bool_]:
+    """The lanes whose factor is a prior that adds up to 1, whatever its parents are."""
+    part = unknown.part
+    return (part.sides(posterior.graph) == Side.PRIOR) & (
+        part.distribution.proper and not (part.bounded or part.ordered)
+    )
+
+
+def _is_free(posterior: Posterior, unknown: Unknown) -> NDArray[np.bool_]:
+    graph, leaves = posterior.graph, unknown.coordinates.leaves
+    unbounded = (np.isinf(graph.lo[leaves]) & np.isinf(graph.hi[leaves])).all(axis=1)
+    return np.asarray(unbounded & (unknown.coordinates.form in ("scalar", "vector")))
+
+
+def _log_priors(posterior: Posterior, chosen: NDArray[np.bool_]) -> Nodes:
+    nodes, first = [], 0
+    for unknown in posterior.unknowns:
+        size = unknown.part.lanes.size
+        if (own := chosen[first : first + size]).any():
+            density = log_density(unknown.part) + unknown.coordinates.log_jacobian
+            nodes.append(np.broadcast_to(density.nodes(posterior.graph), size)[own])
+        first += size
+    return gathered(nodes)
+
+
+def _fitted(effects: Floats, shared: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """From (draws, leaves): log q at each draw, and a draw from each q. Each half's q is fitted to the other half."""
+    count, size = effects.shape
+    design = np.column_stack([np.ones(count), (shared - shared.mean(axis=0)) / (shared.std(axis=0) + 1e-300)])
+    log_q, new, halves = np.empty(count), np.empty_like(effects), (slice(count // 2), slice(count // 2, None))
+    for own, other in (halves, halves[::-1]):
+        means = design @ np.linalg.lstsq(design[other], effects[other], rcond=1e-8)[0]
+        residuals = effects - means
+        root = NARROWING * np.linalg.cholesky(residuals[other].T @ residuals[other] / len(residuals[other]))
+        scores = residuals[own] @ np.linalg.inv(root).T
+        log_q[own] = -0.5 * ((scores**2).sum(axis=1) + size * math.log(2 * math.pi)) - np.log(np.diag(root)).sum()
+        new[own] = means[own] + rng.standard_normal(scores.shape) @ root.T
+    return log_q, new
+
+
+def _members(group: Indexes, leaf: Indexes, count: int) -> list[Indexes]:
+    """The distinct leaves that are paired with each group."""
+    width = leaf.max(initial=0) + 1
+    group, leaf = np.divmod(np.unique((group * width + leaf)[group != SHARED]), width)
+    return np.split(leaf, np.searchsorted(group, np.arange(1, count)))
+
+
+def with_effects_out(run: Run, groups: Groups, totals: Nodes) -> tuple[Floats, Floats] | None:
+    """The groups' log likelihoods `totals`, and the logs of the ratios above, inverted: (groups, chains, draws).
+
+    A group that this does not suit has its log likelihood in both. None if it suits no group.
+    """
+    posterior, graph, count = run.model.posterior, run.model.posterior.graph, len(groups.names)
+    if posterior.cut_leaves.size or posterior.private_leaves.size or not posterior.factors.size:
+        return None
+    if not (posterior.unknowns and (found := _ownership(posterior, groups))):
+        return None
+    normalised, free = (
+        np.concatenate([f(posterior, x) for x in posterior.unknowns]) for f in (_is_normalised, _is_free)
+    )
+    owner = found.group_of_lane
+    chosen = free & (owner != SHARED) & ~np.isin(owner, owner[~normalised])
+    if not chosen.any():
+        return None
+    priors = Expr.of(graph, _log_priors(posterior, chosen)).sum_by(owner[chosen], count)
+    joint, leaves = (priors + Expr.of(graph, totals)).nodes(graph), posterior.leaves
+    values = derived.at_draws(
+        run, gathered([totals, joint, leaves]), derived.criterion_step(run, 2 * count + leaves.size)
+    )
+    plain, ratios, states = np.split(values.reshape(len(values), -1), [count, 2 * count])
+    users, used = found.touched
+    shared = _members(np.where(owner[found.lane_of_leaf[used]] == SHARED, users, SHARED), used, count)
+    effects = _members(np.where(chosen, owner, SHARED)[found.lane_of_leaf], np.arange(leaves.size), count)
+    step, rng = max(1, states.shape[1] // TRIALS), np.random.default_rng(run.seed_for(PREDICTIONS))
+    trials, suits, room = states[:, ::step].copy(), np.zeros(count, bool), states.shape[1] // DRAWS_FOR_EACH_COEFFICIENT
+    for group, (own, others) in enumerate(zip(effects, shared, strict=True)):
+        if 0 < own.size <= room:
+            try:
+                log_q, new = _fitted(states[own].T, states[others[: room - own.size]].T, rng)
+            except np.linalg.LinAlgError:  # an effect never moved
+                continue
+            ratios[group] -= log_q
+            trials[own], suits[group] = new[::step].T, True
+    # Whatever mass q has on impossible values would be missed.
+    walls = Expr.of(graph, posterior.factors)
+    whose = np.append(np.append(np.arange(count), owner), SHARED)[_factor_owners(posterior, groups)]
+    densities = walls[whose != SHARED].sum_by(whose[whose != SHARED], count).nodes(graph)
+    suits &= np.isfinite(Evaluator(graph, densities, leaves)(trials.T)).all(axis=0)
+    ratios[~suits] = plain[~suits]
+    return values[:count], values[count : 2 * count]
