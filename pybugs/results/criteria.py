@@ -156,7 +156,7 @@ def waic(log_likelihood: LogLikelihood, groups: Sequence[str] = ()) -> Predictiv
 def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = (), rival: LogLikelihood | None = None) -> Predictive:
     """By Pareto-smoothed importance sampling. `pointwise` has each observation's Pareto k.
 
-    `rival` gives other weights for the same estimates, in the same form. They are used where their k is lower.
+    `rival` gives other weights for the same estimates, in the same form. Each estimate takes the better.
     """
     limit = 0.7
 
@@ -172,8 +172,11 @@ def loo(log_likelihood: LogLikelihood, groups: Sequence[str] = (), rival: LogLik
     pointwise, spans = _pointwise("LOO", log_likelihood, estimate, groups)
     if rival is not None:
         ours, theirs = pointwise.columns, _pointwise("LOO", rival, estimate, groups)[0].columns
-        elpd = np.where(theirs["k"] < ours["k"], theirs["elpd"], ours["elpd"])
-        ours |= {"elpd": elpd, "p": ours["p"] + ours["elpd"] - elpd, "k": np.minimum(ours["k"], theirs["k"])}
+        # Weights that miss their tail give too high an elpd, so of two that disagree the lower is the better.
+        gap = ours["elpd"] - theirs["elpd"]
+        better = np.where(np.abs(gap) > 1, gap > 0, theirs["k"] < ours["k"])
+        theirs["p"] = ours["p"] + gap
+        ours |= {heading: np.where(better, theirs[heading], ours[heading]) for heading in ours}
     result = _predictive("LOO", pointwise, spans)
     note = "LOO may be unreliable: Pareto k is over {limit} for {where}. " + (
         "Run longer, or refit without them to score them."

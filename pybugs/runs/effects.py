@@ -102,17 +102,22 @@ def _log_priors(posterior: Posterior, chosen: NDArray[np.bool_]) -> Nodes:
 
 
 def _fitted(effects: Floats, shared: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """From (draws, leaves): log q at each draw, and a draw from each q. Each half's q is fitted to the other half."""
+    """From (draws, leaves): log q at each draw, and a draw from each q. Each half's q is fitted to the other half.
+
+    Its means, and the logs of its scales, are linear in the shared leaves.
+    """
     count, size = effects.shape
     design = np.column_stack([np.ones(count), (shared - shared.mean(axis=0)) / (shared.std(axis=0) + 1e-300)])
     log_q, new, halves = np.empty(count), np.empty_like(effects), (slice(count // 2), slice(count // 2, None))
     for own, other in (halves, halves[::-1]):
         means = design @ np.linalg.lstsq(design[other], effects[other], rcond=1e-8)[0]
-        residuals = effects - means
+        sizes = np.log(np.abs(effects - means)[other] + 1e-300)
+        log_scales = design @ np.linalg.lstsq(design[other], sizes, rcond=1e-8)[0]
+        residuals = (effects - means) * np.exp(-log_scales)
         root = NARROWING * np.linalg.cholesky(residuals[other].T @ residuals[other] / len(residuals[other]))
         scores = residuals[own] @ np.linalg.inv(root).T
-        log_q[own] = -0.5 * ((scores**2).sum(axis=1) + size * math.log(2 * math.pi)) - np.log(np.diag(root)).sum()
-        new[own] = means[own] + rng.standard_normal(scores.shape) @ root.T
+        log_q[own] = -(scores**2 / 2 + math.log(2 * math.pi) / 2 + np.log(np.diag(root)) + log_scales[own]).sum(axis=1)
+        new[own] = means[own] + rng.standard_normal(scores.shape) @ root.T * np.exp(log_scales[own])
     return log_q, new
 
 
@@ -123,8 +128,8 @@ def _members(group: Indexes, leaf: Indexes, count: int) -> list[Indexes]:
     return np.split(leaf, np.searchsorted(group, np.arange(1, count)))
 
 
-def with_effects_out(run: Run, groups: Groups, totals: Nodes) -> tuple[Floats, Floats] | None:
-    """The groups' log likelihoods `totals`, and the logs of the ratios above, inverted: (groups, chains, draws).
+def with_effects_out(run: Run, groups: Groups) -> tuple[Floats, Floats] | None:
+    """The groups' log likelihoods, and the logs of the ratios above, inverted: (groups, chains, draws).
 
     A group that this does not suit has its log likelihood in both. None if it suits no group.
     """
@@ -141,9 +146,9 @@ def with_effects_out(run: Run, groups: Groups, totals: Nodes) -> tuple[Floats, F
     if not chosen.any():
         return None
     priors = Expr.of(graph, _log_priors(posterior, chosen)).sum_by(owner[chosen], count)
-    joint, leaves = (priors + Expr.of(graph, totals)).nodes(graph), posterior.leaves
+    joint, leaves = (priors + Expr.of(graph, groups.totals)).nodes(graph), posterior.leaves
     values = derived.at_draws(
-        run, gathered([totals, joint, leaves]), derived.criterion_step(run, 2 * count + leaves.size)
+        run, gathered([groups.totals, joint, leaves]), derived.criterion_step(run, 2 * count + leaves.size)
     )
     plain, ratios, states = np.split(values.reshape(len(values), -1), [count, 2 * count])
     users, used = found.touched

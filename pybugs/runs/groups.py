@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra import Nodes, store
+from pybugs.algebra import Expr, Nodes, store
 from pybugs.errors import UsageError
 from pybugs.graph.dag import UNDEFINED, Dag
 from pybugs.graph.wording import listed, sized
@@ -23,14 +23,13 @@ _ADVICE = "Name a variable of the data with a label for each observation or each
 
 
 class Groups(NamedTuple):
-    """Observation k has the log likelihood `nodes[k]`, and is in the group `names[of[k]]`.
+    """`totals` are the groups' log likelihoods.
 
-    `by_element` has the same numbers over each flattened variable, with -1 where there is no observation.
+    `by_element` has the number of each element's group over each flattened variable, or -1 if it is no observation.
     """
 
     names: list[str]
-    nodes: Nodes
-    of: NDArray[np.intp]
+    totals: Nodes
     by_element: dict[str, NDArray[np.intp]]
     note: str
 
@@ -103,4 +102,6 @@ def groups_of(model: BuiltModel, by: Any, purpose: str) -> Groups:
     for name, own in observed.items():
         by_element[name][own.positions] = of[first : first + own.positions.size]
         first += own.positions.size
-    return Groups(list(number), gathered(own.nodes for own in observed.values()), of, by_element, note + ".")
+    graph = model.posterior.graph
+    totals = Expr.of(graph, gathered(own.nodes for own in observed.values())).sum_by(of, len(number)).nodes(graph)
+    return Groups(list(number), totals, by_element, note + ".")

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pybugs.algebra import Expr
 from pybugs.errors import UsageError
 from pybugs.graph.wording import listed
 from pybugs.results import criteria
@@ -23,13 +22,12 @@ def _predictive(name: str, run: Run, by: Any = None) -> criteria.Predictive:
     estimate = criteria.waic if name == "WAIC" else criteria.loo
     if by is None:
         return estimate(derived.log_likelihood(run, name, every_draw=False))
-    graph, groups = run.model.posterior.graph, groups_of(run.model, by, name)
-    totals = Expr.of(graph, groups.nodes).sum_by(groups.of, len(groups.names)).nodes(graph)
-    if name == "LOO" and (both := with_effects_out(run, groups, totals)):
+    groups = groups_of(run.model, by, name)
+    if name == "LOO" and (both := with_effects_out(run, groups)):
         plain, rival = ({"groups": values.transpose(1, 2, 0)} for values in both)
         table = criteria.loo(plain, groups.names, rival)
     else:
-        values = derived.at_draws(run, totals, derived.criterion_step(run, totals.size))
+        values = derived.at_draws(run, groups.totals, derived.criterion_step(run, len(groups.names)))
         table = estimate({"groups": values.transpose(1, 2, 0)}, groups.names)
     table.notes = (groups.note, *table.notes)
     return table

@@ -6,6 +6,7 @@ from run_models import NORMAL, Y
 from scipy import stats
 
 import pybugs
+from pybugs.runs import effects, groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
 
@@ -118,3 +119,38 @@ def test_the_predictive_plot_marks_an_outlier():
     assert curves.lines[-1].get_xdata().max() == 14
     with pytest.raises(pybugs.UsageError, match="mu has no observed values"):
         samples.plot("predictive", "mu")
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        "u[i] ~ dnorm(mu, 0.25)",
+        "u[i] <- mu + 2 * b[i]  b[i] ~ dnorm(0, 1)",
+        "u[i] ~ dnorm(b[i], 0.5)  b[i] ~ dnorm(mu, 0.5)",
+        "u[i] <- log(b[i])  b[i] ~ dlnorm(mu, 0.25)",
+    ],
+)
+def test_a_group_is_left_out_with_its_own_effects(effect):
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 2, (15, 1)) + rng.normal(size=(15, 4))
+    text = f"model {{ for (i in 1:15) {{ {effect}  for (j in 1:4) {{ y[i, j] ~ dnorm(u[i], 1) }} }}  mu ~ dflat() }}"
+    loo = pybugs.loads(text, {"y": y}).sample(5000, chains=2, seed=1, monitor="mu").loo(by="i")
+    covariance = np.eye(4) + 4 + 4.25 / 14
+    exact = [
+        stats.multivariate_normal(np.full(4, np.delete(y, k, 0).mean()), covariance).logpdf(y[k]) for k in range(15)
+    ]
+    np.testing.assert_allclose(loo.pointwise.column("elpd"), exact, atol=0.05)
+    assert len(loo.notes) == 1
+
+
+def test_effects_that_are_shared_or_walled_keep_their_prior():
+    text = """model {
+      for (i in 1:4) { y[i] ~ dnorm(u[i], 1)  u[i] ~ dnorm(0, 1) }
+      x[1] ~ dnorm(u[2] + u[3], 1)
+      x[4] ~ dunif(u[4] - 0.5, u[4] + 0.5)
+    } list(y = c(1, 2, 0, 1), x = c(1, NA, NA, 0.5))"""
+    samples = pybugs.loads(text).sample(4000, seed=1)
+    found = groups.groups_of(samples.model, "1:4", "LOO")
+    plain, rival = effects.with_effects_out(samples.run, found)
+    assert found.names[:2] == ["group[1]", "group[2]"]
+    assert (plain != rival).any(axis=(1, 2)).tolist() == [True, False, False, False]
