@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from pybugs.cli import console
 from pybugs.cli.options import add_summary_options
-from pybugs.errors import BugsError
 from pybugs.cli.tables import FurtherTables, add_table_options
 from pybugs.errors import BugsError, UsageError
 from pybugs.results import statistics

@@ -9,9 +9,8 @@ import numpy as np
 
 from pybugs.errors import UsageError, warn
 from pybugs.results import panels
-from pybugs.results.blocks import blocks
-from pybugs.results.canvas import ACCENT, INK, finish, new_figure
 from pybugs.results.blocks import Array, blocks
+from pybugs.results.canvas import ACCENT, INK, finish, new_figure
 from pybugs.results.named import NamedDraws
 from pybugs.results.names import Nodes, UnknownName
 from pybugs.results.statistics import order_statistics, set_ends

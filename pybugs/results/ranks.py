@@ -10,10 +10,11 @@ import numpy as np
 from pybugs.errors import UsageError
 from pybugs.graph.wording import listed
 from pybugs.results.blocks import Array
-from pybugs.results.canvas import FilePath, finish
+from pybugs.results.canvas import finish
 from pybugs.results.named import NamedDraws
 from pybugs.results.names import variable_of
 from pybugs.results.table import Table
+from pybugs.system import FilePath
 
 MOST_RANKED, MOST_PRINTED_RANKS = 2000, 10
 BLOCK_VALUES = 1 << 18

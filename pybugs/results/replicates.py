@@ -8,9 +8,10 @@ import numpy as np
 
 from pybugs.results import panels
 from pybugs.results.blocks import Array
-from pybugs.results.canvas import ACCENT, INK, PALE, FilePath, finish
+from pybugs.results.canvas import ACCENT, INK, PALE, finish
 from pybugs.results.plots import panel_grid
 from pybugs.results.statistics import order_statistics, set_ends
+from pybugs.system import FilePath
 
 MOST_INTERVALS, MOST_CURVES, CURVE_POINTS = 200, 50, 400
 OUTSIDE = "#b3471d"

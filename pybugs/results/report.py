@@ -17,10 +17,10 @@ from pybugs.results.plots import CAPACITY, plot, representatives
 from pybugs.results.problems import Problem, diagnose
 from pybugs.results.ranks import Ranks
 from pybugs.results.summary import Summary
+from pybugs.results.table import Table
 from pybugs.system import FilePath
 from pybugs.system.extras import need
 from pybugs.system.writing import write_files
-from pybugs.results.table import Table
 from pybugs.version import __version__
 
 MOST_PICTURED, MOST_TROUBLED, MOST_CATERPILLARS, MOST_PAIRED = 16, 8, 8, 5

@@ -11,7 +11,7 @@ from pybugs.native.jit import Bytes, Floats, kernel
 from pybugs.results.blocks import BLOCK_VALUES
 from pybugs.results.decimals import FULL_PRECISION, LF, LONGEST_LINE, _put_integer, powers_of_ten, put_number
 from pybugs.results.named import NamedDraws
-from pybugs.writing import write_whole
+from pybugs.system.writing import write_files
 
 COMMA = ord(",")
 
@@ -55,4 +55,4 @@ def _text(draws: NamedDraws) -> Iterator[bytes | memoryview]:
 
 
 def write_csv(draws: NamedDraws, path: str | os.PathLike[str]) -> None:
-    write_whole({os.fspath(path): _text(draws)})
+    write_files({os.fspath(path): _text(draws)})

@@ -1,8 +1,9 @@
 """Leaving out a group that has random effects of its own, where plain importance sampling fails.
 
 For effects u of the group's data y, shared unknowns s and any density q, the posterior mean of
-q(u | s) / (p(y | u, s) p(u | s)) is 1 / p(y | the other groups) (Gelfand and Dey 1994). Plain LOO takes the prior for q.
-A normal that is fitted to the draws of u given s makes the ratio nearly 1 / p(y | s), as if u were integrated out.
+q(u | s) / (p(y | u, s) p(u | s)) is 1 / p(y | the other groups) (Gelfand and Dey 1994). Plain LOO takes the prior
+for q. A normal that is fitted to the draws of u given s makes the ratio nearly 1 / p(y | s), as if u were integrated
+out.
 """
 
 from __future__ import annotations
@@ -106,7 +107,7 @@ def _fitted(effects: Floats, shared: Floats, rng: np.random.Generator) -> tuple[
 
     Its means, and the logs of its scales, are linear in the shared leaves.
     """
-    count, size = effects.shape
+    count = len(effects)
     design = np.column_stack([np.ones(count), (shared - shared.mean(axis=0)) / (shared.std(axis=0) + 1e-300)])
     log_q, new, halves = np.empty(count), np.empty_like(effects), (slice(count // 2), slice(count // 2, None))
     for own, other in (halves, halves[::-1]):
