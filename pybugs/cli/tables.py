@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pybugs.cli.options import names
@@ -24,6 +25,8 @@ SWITCHES = {
     "leverage": "each observation's deviance and leverage",
     "waic": "the widely applicable information criterion",
     "loo": "leave-one-out cross-validation, by importance sampling",
+    "evidence": "the log marginal likelihood, for Bayes factors",
+    "sensitivity": "which priors drive which results",
 }
 GROUPED = ("waic", "loo")
 
@@ -41,7 +44,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 class FurtherTables:
     def __init__(self, options: argparse.Namespace, shown: Sequence[str]) -> None:
         self.switches, self.shown = [name for name in SWITCHES if getattr(options, name)], shown
-        self.by, self.best, self.need_unknowns = options.by, options.best or "lowest", bool(self.switches)
+        self.by, self.best = options.by, options.best or "lowest"
+        self.need_unknowns = any(name != "evidence" for name in self.switches)
         self.ranked: list[list[str]] = options.ranks
         if options.best and not options.ranks:
             raise UsageError("--best needs --ranks", advice="For example, add --ranks d.")
@@ -65,7 +69,10 @@ class FurtherTables:
             if not self._newly_named(texts):
                 check_ranked(len(questions.check(model.posterior, samples, texts).names), self.best)
         for name in self.switches:
-            derived.observations(model, name.upper() if name in ("dic", *GROUPED) else f"--{name}")
+            if name in ("evidence", "sensitivity"):
+                import_module(f"pybugs.runs.{name}").check(model.posterior)
+            else:
+                derived.observations(model, name.upper() if name in ("dic", *GROUPED) else f"--{name}")
         if {"dic", "leverage"} & set(self.switches):
             model.posterior.plug_in()
         if self.by is not None:

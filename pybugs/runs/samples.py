@@ -27,8 +27,10 @@ from pybugs.system import FilePath
 if TYPE_CHECKING:
     from pybugs.results.criteria import Criterion, Predictive
     from pybugs.runs.checkpoint import Checkpoint
+    from pybugs.runs.evidence import Evidence
     from pybugs.runs.revival import Revived
     from pybugs.runs.saving import Checkpointer
+    from pybugs.runs.sensitivity import Sensitivity
 
 
 class ConvergenceWarning(BugsWarning):
@@ -252,6 +254,20 @@ class Samples(Draws):
         """Cross-validation by Pareto-smoothed importance sampling: of each observation, or of groups as in `waic`."""
         return self._criterion("loo", by)
 
+    def evidence(self) -> Evidence:
+        """The log marginal likelihood. `a.evidence().difference(b.evidence())` is the log Bayes factor."""
+        from pybugs.runs.evidence import evidence
+
+        if "evidence" not in self._criteria:
+            self._criteria["evidence"] = evidence(self.run)
+        return self._criteria["evidence"]
+
+    def sensitivity(self) -> Sensitivity:
+        """Which priors move which of the monitored nodes, by power-scaling."""
+        from pybugs.runs.sensitivity import sensitivity
+
+        return sensitivity(self._record)
+
     def log_likelihood(self) -> dict[str, Floats]:
         """By observed variable: (chains, draws, *shape), with NaN for elements that are not observations."""
         from pybugs.runs import derived
@@ -295,6 +311,11 @@ class Samples(Draws):
 
         return plot_checks(predictive_checks(self._record, () if nodes is None else _texts(nodes)), **options)
 
+    def _table(self, wanted: str | Table) -> Table:
+        if isinstance(wanted, Table):
+            return wanted
+        return getattr(self, wanted)() if wanted in ("evidence", "sensitivity") else self._criterion(wanted)
+
     def report(
         self,
         path: FilePath,
@@ -323,7 +344,7 @@ class Samples(Draws):
             data_names=model.inputs.data.keys(),
             model_text=model_text(model.inputs.program).strip("\n"),
             seed=self.seed,
-            criteria=[self._criterion(each) if isinstance(each, str) else each for each in wanted],
+            criteria=[self._table(each) for each in wanted],
             checks=self.plot("predictive", detached=True) if predictive else None,
             summary=shown.summary(quantiles, hpd, diagnostics=True),
             problems=self.problems,
