@@ -27,6 +27,7 @@ SWITCHES = {
     "loo": "leave-one-out cross-validation, by importance sampling",
     "evidence": "the log marginal likelihood, for Bayes factors",
     "sensitivity": "which priors drive which results",
+    "updates": "the acceptance rate and divergences of each update",
 }
 GROUPED = ("waic", "loo")
 
@@ -45,7 +46,7 @@ class FurtherTables:
     def __init__(self, options: argparse.Namespace, shown: Sequence[str]) -> None:
         self.switches, self.shown = [name for name in SWITCHES if getattr(options, name)], shown
         self.by, self.best = options.by, options.best or "lowest"
-        self.need_unknowns = any(name != "evidence" for name in self.switches)
+        self.need_unknowns = any(name not in ("evidence", "updates") for name in self.switches)
         self.ranked: list[list[str]] = options.ranks
         if options.best and not options.ranks:
             raise UsageError("--best needs --ranks", advice="For example, add --ranks d.")
@@ -71,7 +72,7 @@ class FurtherTables:
         for name in self.switches:
             if name in ("evidence", "sensitivity"):
                 import_module(f"pybugs.runs.{name}").check(model.posterior)
-            else:
+            elif name != "updates":
                 derived.observations(model, name.upper() if name in ("dic", *GROUPED) else f"--{name}")
         if {"dic", "leverage"} & set(self.switches):
             model.posterior.plug_in()

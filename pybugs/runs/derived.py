@@ -13,6 +13,7 @@ from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import UsageError, warn
 from pybugs.graph.dag import UNDEFINED
 from pybugs.posterior import derive_prior
+from pybugs.posterior.parts import is_constant
 from pybugs.results import criteria
 from pybugs.results.draws import Draws
 from pybugs.runs.built import BuiltModel
@@ -34,6 +35,15 @@ def observations(model: BuiltModel, purpose: str) -> dict[str, Pointwise]:
     if pointwise := model.posterior.pointwise():
         return pointwise
     raise UsageError(f"{purpose} needs observed nodes, and this model has none")
+
+
+def observed_variables(model: BuiltModel) -> list[str]:
+    """Also where the log likelihood cannot be had, as for some vectors that are partly observed."""
+    try:
+        return list(model.posterior.pointwise())
+    except UsageError:
+        plates = (plate for plate in model.dag.plates if is_constant(model.dag.graph, plate.value).any())
+        return list(dict.fromkeys(plate.variable.name for plate in plates))
 
 
 def _evaluated(run: Run, nodes: Nodes, step: int = 1) -> Iterator[Floats]:
@@ -107,7 +117,7 @@ def log_likelihood(run: Run, purpose: str, every_draw: bool) -> dict[str, Floats
 
 def observed_data(model: BuiltModel) -> dict[str, Floats]:
     graph, found = model.dag.graph, {}
-    for name in model.posterior.pointwise():
+    for name in observed_variables(model):
         variable = model.dag.variables[name]
         known = variable.stochastic & (graph.op[variable.nodes] == store.CONSTANT)
         found[name] = np.where(known, graph.lo[variable.nodes], np.nan)
@@ -155,7 +165,7 @@ def predictive_checks(run: Run, texts: Sequence[str]) -> dict[str, tuple[Floats,
 
 def prior_predictive(model: BuiltModel, draws: int, monitor: Sequence[str], seed: int) -> Draws:
     prior = derive_prior(model.dag, model.inputs.data)
-    usual = [*choose_monitors(model.posterior, ()).shapes, *model.posterior.pointwise()]
+    usual = [*choose_monitors(model.posterior, ()).shapes, *observed_variables(model)]
     chosen = choose_monitors(prior, monitor or usual)
     values = allocate(chosen.nodes.size, 1, draws, "Ask for fewer draws, or for fewer nodes.")
     evaluate = Evaluator(prior.graph, chosen.nodes, seed=np.random.SeedSequence(seed, spawn_key=[PRIOR]))

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pybugs.analysis import thresholds
 from pybugs.algebra import Nodes
+from pybugs.analysis import thresholds
 from pybugs.errors import ReadError, collecting_warnings, warn
 from pybugs.moves.mixture import Mixture
 from pybugs.read.syntax import Inputs

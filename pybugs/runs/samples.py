@@ -268,6 +268,12 @@ class Samples(Draws):
 
         return sensitivity(self._record)
 
+    def updates(self) -> Table:
+        """The acceptance rate and divergences of each update that can reject."""
+        from pybugs.runs.updates import updates_table
+
+        return updates_table(self.run)
+
     def log_likelihood(self) -> dict[str, Floats]:
         """By observed variable: (chains, draws, *shape), with NaN for elements that are not observations."""
         from pybugs.runs import derived
@@ -286,7 +292,6 @@ class Samples(Draws):
         Other groups go by ArviZ's names, as in `posterior_predictive=samples.predictive()`.
         """
         from pybugs.runs import derived
-        from pybugs.runs.recovery import NotHeld
 
         if observed is True or log_likelihood is True or isinstance(self._source, Run):
             more.setdefault("counts", {x.variable.name for x in self.model.dag.plates if x.distribution.discrete})
@@ -294,8 +299,8 @@ class Samples(Draws):
             observed = derived.observed_data(self.model)
         if log_likelihood is True:
             try:
-                log_likelihood = self.log_likelihood() if self.model.posterior.pointwise() else None
-            except NotHeld as lack:
+                log_likelihood = self.log_likelihood() if derived.observed_variables(self.model) else None
+            except UsageError as lack:
                 warn(f"the log likelihood is left out: {lack.cause}", advice=lack.advice)
                 log_likelihood = None
         return super().to_arviz(log_likelihood or None, observed or None, **more)
@@ -314,7 +319,7 @@ class Samples(Draws):
     def _table(self, wanted: str | Table) -> Table:
         if isinstance(wanted, Table):
             return wanted
-        return getattr(self, wanted)() if wanted in ("evidence", "sensitivity") else self._criterion(wanted)
+        return getattr(self, wanted)() if wanted in ("evidence", "sensitivity", "updates") else self._criterion(wanted)
 
     def report(
         self,

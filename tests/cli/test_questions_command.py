@@ -55,3 +55,13 @@ def test_faults_are_found_before_sampling(pybugs, options, message):
     outcome = pybugs(f"{RUN} {options} --save a.run")
     assert (outcome.status, outcome.out, Path("a.run").exists()) == (2, "", False)
     assert message in outcome.err
+
+
+def test_updates_count_the_moves_that_were_accepted(pybugs):
+    Path("one.bug").write_text("model { x ~ dnorm(0, 1)  y ~ dlogis(x, 1) } list(y = 1)")
+    first = pybugs("run one.bug --seed 1 --iter 2000 --sampler x=metropolis --updates --save a.run --format json")
+    (row,) = json.loads(first.out)["updates"]
+    moved = np.diff(package.resume("a.run")["x"]) != 0
+    assert (row["nodes"], row["proposals"], row["divergences"]) == ("x", 2000, 0)
+    assert row["acceptance"] == pytest.approx(moved.mean(), abs=0.03)
+    assert pybugs("resume a.run --updates --format json").out == first.out

@@ -107,7 +107,8 @@ def test_answers_do_not_depend_on_what_else_is_asked(monitor, monkeypatch, tmp_p
 
 
 def test_a_monitored_expression_has_the_exact_posterior():
-    samples = sampled(NORMAL, ["high=step(mu - 10)", "residual = y[] - mu", "p=post.p.value(y[1])"], 4000)
+    spread = "spread=replicate.post(y[1]) - replicate.post(y[2])"
+    samples = sampled(NORMAL, ["high=step(mu - 10)", "residual = y[] - mu", "p=post.p.value(y[1])", spread], 4000)
     table = samples.summary()
     exact = {"high": stats.norm.sf(10, Y.mean(), 8**-0.5), "residual[3]": Y[2] - Y.mean()}
     exact["p"] = stats.norm.cdf(Y[0], Y.mean(), (9 / 8) ** 0.5)
@@ -118,6 +119,7 @@ def test_a_monitored_expression_has_the_exact_posterior():
     np.testing.assert_allclose(samples.evaluate("density(y[1], 9)"), stats.norm.pdf(9, mu))
     np.testing.assert_allclose(samples.evaluate("cumulative(new, mu + 1)"), stats.norm.cdf(1))
     assert stats.kstest(samples.evaluate("replicate.post(y[1]) - mu").ravel(), "norm").pvalue > 1e-4
+    assert samples["spread"].var() == pytest.approx(2, rel=0.07)
 
 
 def test_a_saved_run_keeps_the_data_of_its_expressions(tmp_path):
