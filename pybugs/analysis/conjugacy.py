@@ -160,9 +160,9 @@ class Conditional:
         return parts if (positions_in(np.append(statistics, self.group.flat), parts.atoms) >= 0).all() else None
 
     def _dirichlet(self) -> Exact | None:
-        graph, group, whole = self.graph, self.group, self.group.unknown.coordinates.normaliser
-        assert whole is not None
-        normaliser = adopted(graph, whole).reshape(-1)[group.rows]
+        graph, group, of_all_lanes = self.graph, self.group, self.group.unknown.coordinates.normaliser
+        assert of_all_lanes is not None
+        normaliser = adopted(graph, of_all_lanes).reshape(-1)[group.rows]
         if (parts := self._only(normaliser)) is None:
             return None
         a, total = self._coefficients(parts, group.leaves), -self._coefficients(parts, normaliser)

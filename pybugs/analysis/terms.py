@@ -88,7 +88,7 @@ def guarded(summands: Expr) -> Expr:
 
 
 def products(parts: Summands) -> Expr:
-    """Each part's whole value."""
+    """Each summand's value."""
     graph = parts.graph
     return guarded(Expr.of(graph, parts.factors) * Expr.of(graph, parts.atoms) * parts.weights)
 
@@ -124,7 +124,7 @@ class Group:
     form: str
 
     @staticmethod
-    def whole(unknown: Unknown) -> "Group":
+    def of(unknown: Unknown) -> "Group":
         """Only a simplex or a precision matrix needs its coordinates kept together."""
         leaves = as_nodes(unknown.coordinates.leaves)
         width = unknown.coordinates.leaves.shape[-1] if unknown.coordinates.form in ("simplex", "precision") else 1

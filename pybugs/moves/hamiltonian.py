@@ -23,7 +23,8 @@ from pybugs.engine.instructions import Tape, copy_block
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.field import Assembly, Field, carriers
 from pybugs.moves.kernels.hamiltonian import CONTROLS, QUARTER_TURN, Flight, fly
-from pybugs.moves.move import GRADIENTS, TALLY, TRIES, Array, Move, Paced
+from pybugs.moves.kernels.tally import GRADIENTS, TALLY, TRIES
+from pybugs.moves.move import Array, Move, Paced
 from pybugs.moves.sites import Singly, singly
 from pybugs.moves.step import Step
 from pybugs.moves.tuning.approximation import Approximation
@@ -42,7 +43,14 @@ class Hamiltonian(Move):
         field = Field(layout, leaves, Assembly(layout, step.entries, scales), step.pattern, True)
         outputs = [field.log_density(terms, scales), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, np.concatenate([leaves, scales, field.penalty]))
-        fit = Approximation(field, compiled, layout.slots(layout.changing(terms.nodes)), *step.hessian)
+        fit = Approximation(
+            field,
+            field.assembly.entries,
+            field.assembly.tape,
+            compiled,
+            layout.slots(layout.changing(terms.nodes)),
+            *step.hessian,
+        )
         control, self.tally = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, 0, 0, 0]), layout.named(TALLY)
         inner: list[Move] = []
         if scales.size:

@@ -20,7 +20,8 @@ from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
 from pybugs.moves.kernels import proposals
 from pybugs.moves.kernels.proposals import BATCH, CONTROLS, FREEDOM, JUMP, KNOWN, LEAP, WALK, Block
-from pybugs.moves.move import TALLY, Array, Move
+from pybugs.moves.kernels.tally import TALLY
+from pybugs.moves.move import Array, Move
 from pybugs.moves.step import Rest, Step
 from pybugs.moves.tuning.metropolis import AFFORDABLE, CHEAP, FREEDOMS, FitState, FitTuner
 from pybugs.native.jit import Record, record

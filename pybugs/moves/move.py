@@ -9,8 +9,6 @@ from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.tuning.phases import Tuner
 
 Array = NDArray[np.float64]
-# A move's tally since the record began: its proposals, the sum of their chances, divergences, and gradients.
-TRIES, SUCCESSES, DIVERGENCES, GRADIENTS, TALLY = range(5)
 
 
 class Move:

@@ -12,7 +12,8 @@ from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.kernels.nuts import ROWS, Tree, update
-from pybugs.moves.move import GRADIENTS, TALLY, TRIES, Array, Move
+from pybugs.moves.kernels.tally import GRADIENTS, TALLY, TRIES
+from pybugs.moves.move import Array, Move
 from pybugs.moves.step import Step
 from pybugs.moves.tuning.phases import Phase, Tuner, Window
 from pybugs.native.jit import record

@@ -16,7 +16,8 @@ from pybugs.analysis.ties import in_equations
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
 from pybugs.moves.kernels import tied
-from pybugs.moves.move import TALLY, Move, Paced
+from pybugs.moves.kernels.tally import TALLY
+from pybugs.moves.move import Move, Paced
 from pybugs.moves.sites import Wiring
 from pybugs.moves.step import Rest, Step
 from pybugs.native.jit import record

@@ -87,9 +87,9 @@ def _by_range(graph: Graph, groups: list[Group]) -> list[Group]:
     return split
 
 
-def _part_of(whole: Component, groups: list[Group]) -> Component:
-    terms = whole.terms if groups is whole.groups else whole.terms[whole.terms.touch(leaves_of(groups))]
-    return replace(whole, terms=terms, density=terms, groups=groups, known={})
+def _part_of(entire: Component, groups: list[Group]) -> Component:
+    terms = entire.terms if groups is entire.groups else entire.terms[entire.terms.touch(leaves_of(groups))]
+    return replace(entire, terms=terms, density=terms, groups=groups, known={})
 
 
 def _as_chosen(component: Component, choices: Sequence[Choice]) -> list[Step]:
@@ -106,13 +106,13 @@ def _as_chosen(component: Component, choices: Sequence[Choice]) -> list[Step]:
     return steps
 
 
-def _in_stages(whole: Component, posterior: Posterior, fixed: Nodes) -> Plan:
-    graph, cuts = whole.graph, posterior.cut_leaves
+def _in_stages(entire: Component, posterior: Posterior, fixed: Nodes) -> Plan:
+    graph, cuts = entire.graph, posterior.cut_leaves
     sources = grafted(graph, posterior.without_cuts(cuts))
-    copying = Draw(*Step.basics(whole, "", "", cuts), sources)
+    copying = Draw(*Step.basics(entire, "", "", cuts), sources)
     steps: list[Step] = []
-    for groups in stages(whole.terms, whole.groups, cuts, posterior.cut_sources) if whole.groups else [[]]:
-        stage = replace(_part_of(whole, groups), style=replace(USUAL, restates=False), may_defer=False)
+    for groups in stages(entire.terms, entire.groups, cuts, posterior.cut_sources) if entire.groups else [[]]:
+        stage = replace(_part_of(entire, groups), style=replace(USUAL, restates=False), may_defer=False)
         steps += [*below_cuts(stage, steps_for(stage), cuts), copying]
     return Plan(graph, tuple(steps), [], fixed, (copying,))
 
@@ -121,7 +121,7 @@ def make_plan(posterior: Posterior, overrides: Mapping[str, str], choices: Seque
     """`overrides` maps a variable's name to the user's kind of update."""
     _check_overrides(posterior, overrides)
     graph = fork(posterior.graph)
-    groups = [Group.whole(unknown) for unknown in posterior.unknowns if unknown.coordinates.leaves.size]
+    groups = [Group.of(unknown) for unknown in posterior.unknowns if unknown.coordinates.leaves.size]
     fixed = leaves_of([group for group in groups if group.unknown.name in posterior.held])
     groups = [group for group in groups if group.unknown.name not in posterior.held]
     with np.errstate(all="ignore"):
@@ -129,14 +129,14 @@ def make_plan(posterior: Posterior, overrides: Mapping[str, str], choices: Seque
         tighten(terms, leaves_of([group for group in groups if group.form == "discrete"]))
         terms = absorb_walls(terms, leaves_of([group for group in groups if group.form != "discrete"]))
         private = posterior.private_leaves, posterior.private_factors
-        whole = Component(
+        entire = Component(
             terms, _by_range(graph, groups), USUAL, terms, fixed=fixed, chosen=dict(overrides), private=private
         )
         if posterior.cut_leaves.size:
-            return _in_stages(whole, posterior, fixed)
+            return _in_stages(entire, posterior, fixed)
         if private[0].size or not groups:  # full conditionals join leaves that no term does
-            return Plan(graph, tuple(steps_for(whole)), [], fixed)
-        components = [_part_of(whole, members) for members, _ in alike_components(terms, whole.groups)]
+            return Plan(graph, tuple(steps_for(entire)), [], fixed)
+        components = [_part_of(entire, members) for members, _ in alike_components(terms, entire.groups)]
         steps = []
         for number, component in enumerate(components):
             own = [choice for choice in choices if choice.component == number]

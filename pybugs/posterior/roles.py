@@ -133,8 +133,8 @@ def _parts(graph: Graph, plate: Plate, keys: np.ndarray, told: tuple[Expr, Expr]
             lower = told[0][chosen] if lower is None else maximum(lower, told[0][chosen])
             upper = told[1][chosen] if upper is None else minimum(upper, told[1][chosen])
         value, lanes = Expr.of(graph, plate.value[chosen]), np.arange(keys.size)[chosen]
-        whole = isinstance(chosen, slice)
-        parameters = plate.parameters if whole else tuple(pick(x, chosen) for x in plate.parameters)
+        entire = isinstance(chosen, slice)
+        parameters = plate.parameters if entire else tuple(pick(x, chosen) for x in plate.parameters)
         flags = bool(key & ORDERED), bool(key & PRIVATE), bool(key & TOLD) or plate.bounds == "C"
         parts.append(Part(plate, lanes, Role(key & ROLE_BITS), value, parameters, lower, upper, truncation, *flags))
     return parts

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pybugs.graph.wording import listed
-from pybugs.moves.move import DIVERGENCES, GRADIENTS, SUCCESSES, TALLY, TRIES
+from pybugs.moves.kernels.tally import DIVERGENCES, GRADIENTS, SUCCESSES, TALLY, TRIES
 from pybugs.planning.sampler import name_of
 from pybugs.results.table import Table
 from pybugs.runs.run import Run

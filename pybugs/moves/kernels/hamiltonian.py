@@ -7,7 +7,7 @@ from pybugs.engine.cholesky import dot, solve_lower
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.field import Space, locate
-from pybugs.moves.move import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
+from pybugs.moves.kernels.tally import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Longs, Memory, Own, inline, kernel
 from pybugs.native.maths import exp
 from pybugs.native.random import normal, uniform

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.distant import distant_count, log_chance
-from pybugs.moves.move import SUCCESSES, TRIES
+from pybugs.moves.kernels.tally import SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, floor, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, gamma, normal, uniform

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pybugs.engine.instructions import run
 from pybugs.moves.kernels.distant import distant_count, log_chance
 from pybugs.moves.kernels.sites import Sites, set_site
-from pybugs.moves.move import SUCCESSES, TRIES
+from pybugs.moves.kernels.tally import SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Ints, Memory, Own, floor, kernel, local_floats, local_ints, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, uniform

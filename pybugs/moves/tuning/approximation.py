@@ -1,16 +1,20 @@
 """Learns the Gaussian approximation of a field's other terms, and uses it to bring a distant start to the posterior."""
 
 import math
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Nodes
+from pybugs.analysis.quadratic import Entries
+from pybugs.engine.cholesky import Pattern
 from pybugs.engine.compiler import Compiled
-from pybugs.moves.field import Field
+from pybugs.engine.instructions import Tape
+from pybugs.engine.layout import Layout
 from pybugs.moves.kernels.field import SOUND
-from pybugs.moves.move import Array
 from pybugs.moves.tuning.curvature import Curvature
+from pybugs.moves.tuning.phases import Array
 from pybugs.native.random import STATE_SIZE
 
 MOST_NEWTON_STEPS, ARRIVALS = 50, 2
@@ -22,18 +26,37 @@ def _generator(memory: Array) -> np.random.Generator:
     return np.random.default_rng(memory[:STATE_SIZE].view(np.uint64))
 
 
+class Factored(Protocol):
+    """What is needed of a `field.Field`."""
+
+    layout: Layout
+    leaves: Nodes
+    pattern: Pattern
+    space: Any
+    refactor: Tape
+    standardise: Tape
+    place: Tape
+
+
 class Approximation:
     """`compiled` gives the density and its gradient, `state` are the slots of all leaves in them, and (i, j) is the
-    pattern of the Hessian."""
+    pattern of the Hessian. `assemble` computes the field's exact `entries`."""
 
     def __init__(
-        self, field: Field, compiled: Compiled, state: Nodes, i: NDArray[np.int64], j: NDArray[np.int64]
+        self,
+        field: Factored,
+        entries: Entries,
+        assemble: Tape,
+        compiled: Compiled,
+        state: Nodes,
+        i: NDArray[np.int64],
+        j: NDArray[np.int64],
     ) -> None:
-        layout, entries, n = field.layout, field.assembly.entries, field.leaves.size
+        layout, n = field.layout, field.leaves.size
         self.field, self.state, self.i, self.j, self.slots = field, state, i, j, layout.slots(field.leaves)
         self.density, self.slope = (compiled.shared + own for own in compiled.own)
         self.density_at, self.slope_at = compiled.offsets
-        self.prepare = compiled.prelude + field.assembly.tape
+        self.prepare = compiled.prelude + assemble
         self.survey = self.prepare + self.slope
         self.height_here, self.height_there = field.standardise + self.density, field.place + self.density
         self.curvature = Curvature(self.slots, i, j, self.slope, self.slope_at)
@@ -55,9 +78,9 @@ class Approximation:
             exact[self.exact_places] = memory[space.exact : space.exact + space.given]
             b = memory[space.exact + space.given :][:n]
             slope = memory[self.slope_at : self.slope_at + n] - b + self._times(exact, x)
-            whole = self.curvature(memory, np.where(stiffness > 0, 1e-4 / np.sqrt(stiffness + 1e-2), 1e-6))
-            if np.isfinite(whole).all() and np.isfinite(slope).all():
-                samples.append((x, slope, whole - exact, abs(whole[diagonal])))
+            hessian = self.curvature(memory, np.where(stiffness > 0, 1e-4 / np.sqrt(stiffness + 1e-2), 1e-6))
+            if np.isfinite(hessian).all() and np.isfinite(slope).all():
+                samples.append((x, slope, hessian - exact, abs(hessian[diagonal])))
         memory[self.state] = here
         self.prepare(memory)
         if samples:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pybugs.algebra.graph import Nodes, as_nodes, row_starts
 from pybugs.analysis.structure import colouring
 from pybugs.engine.instructions import Tape, run
-from pybugs.moves.move import Array
+from pybugs.moves.tuning.phases import Array
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, Record, kernel, record
 from pybugs.system.interrupts import give_way
 

@@ -1,11 +1,13 @@
 """Refits a Hamiltonian block's approximation, and sets how much the slice sampler behind it works."""
 
+from typing import Protocol
+
 import numpy as np
 
 from pybugs.algebra.graph import as_nodes
+from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
 from pybugs.moves.kernels.hamiltonian import ACCEPTED, ANGLE, STEP, STEPS_TAKEN, TRIED
-from pybugs.moves.move import Paced
 from pybugs.moves.tuning.approximation import Approximation
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
 
@@ -20,10 +22,21 @@ SHARE_FOR_FITS, FIT_OVERHEAD = 0.3, 100_000
 RESTART_STEP, RESTART_ANGLE = 0.3, 0.2
 
 
+class Fallback(Protocol):
+    """Moves that run at some rate, such as `move.Paced`."""
+
+    once: Tape
+
+    def rate(self, memory: Array) -> float: ...
+    def set_rate(self, memory: Array, rate: float) -> None: ...
+
+
 class ShapeTuner(Tuner):
     """`cost` is that of the block's own update."""
 
-    def __init__(self, fit: Approximation, control: Slots, fallback: Paced | None, cost: float, carried: int) -> None:
+    def __init__(
+        self, fit: Approximation, control: Slots, fallback: Fallback | None, cost: float, carried: int
+    ) -> None:
         self.fit, self.control, self.fallback, self.cost = fit, control, fallback, cost
         self.traced, self.own = fit.state, np.isin(fit.state, fit.slots)
         # While other leaves still stand at their starts, the mode given them means little.
@@ -38,7 +51,7 @@ class ShapeTuner(Tuner):
             self.fit.climb(memory)
         self.fit.settle(memory)
 
-    def _pace(self, fallback: Paced, memory: Array, seen: Array, phase: Phase, struggling: bool) -> None:
+    def _pace(self, fallback: Fallback, memory: Array, seen: Array, phase: Phase, struggling: bool) -> None:
         # Steps of one size cannot follow a funnel, though they may be accepted well enough at its mouth.
         late = phase >= Phase.LAST_FIT and len(seen) >= FEWEST_TO_JUDGE
         if struggling:
