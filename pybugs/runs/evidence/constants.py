@@ -21,7 +21,7 @@ from pybugs.posterior.target import Posterior
 from pybugs.posterior.zeros import is_zeros_trick
 from pybugs.read.syntax import Logical, Number
 
-TRICK_NAMES = ("one", "dummy")
+TRICK_NAMES = ("one", "zero", "dummy")
 TRICK_ADVICE = "Write `dummy ~ dloglik(the log density with all its constants)`, or define the distribution in Python."
 
 
@@ -34,7 +34,7 @@ def _all_ones(plate: Plate) -> bool:
 
 
 def _is_made_up(dag: Dag, plate: Plate) -> bool:
-    """Whether data that are all 1 are plainly no observations: by their name, or since the model assigns them."""
+    """Whether data are plainly no observations: by their name, or since the model assigns them."""
     name, statements = plate.variable.name, (*dag.relations, *relations(dag.program.data_statements))
     assigned = (r.statement.value for r in statements if r.name == name and isinstance(r.statement, Logical))
     return name.lower().startswith(TRICK_NAMES) or any(isinstance(value, Number) for value in assigned)
@@ -50,7 +50,8 @@ def is_constraint(posterior: Posterior, part: Part) -> bool:
         return True
     yes_or_no = isinstance(part.distribution, Interval) or (graph.whole[subject] == store.WHOLE).all()
     on_states = (graph.whole[graph.leaves_of(subject)] == store.WHOLE).any()
-    return bool(yes_or_no and _all_ones(part.plate) and (_is_made_up(posterior.dag, part.plate) or not on_states))
+    made_up = _is_made_up(posterior.dag, part.plate) and np.ptp(part.value.known()) == 0
+    return bool(yes_or_no and (made_up or (_all_ones(part.plate) and not on_states)))
 
 
 def _has_both_bounds(plate: Plate) -> bool:

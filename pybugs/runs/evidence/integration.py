@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
     from pybugs.moves.landscape import Landscape
 
 # Errors: the aim; one that is worth several times the run's length to better; one that is worth tempering; the worst.
-AIM, POOR, BAD, WORST = 0.012, 0.018, 0.05, 0.3
+AIM, POOR, BAD, WORST = 0.012, 0.016, 0.05, 0.3
 FIRST_SWEEPS, LEAST_ALLOWANCE, PATIENCE, SPARE_NANOSECONDS = 2400, 16_000, 4, 3e8
-MOST_FITTED_FOR_EFFECTS, MOST_CHAINS = 2000, 4
+MOST_CHAINS = 4
 FIRST_SCOUTS, MORE_SCOUTS, SCOUT_BURNIN, SCOUT_DRAWS, MOST_PLACES = 4, 24, 300, 200, 8
 NEGLIGIBLE = 7.0  # in log mass
 MODES_ADVICE = "If the modes are relabellings or changes of sign, add an order or sign constraint."
@@ -58,6 +59,10 @@ class Integration:
     def _states(self, walk: Walk) -> Floats:
         return self._labels.sorted(walk.values(self.integrand.leaves))
 
+    @cached_property
+    def _effects(self) -> Effects | None:
+        return find_effects(self.integrand)
+
     def home_states(self) -> Floats:
         return np.concatenate(list(self._home.values(self.integrand.leaves)))
 
@@ -69,8 +74,6 @@ class Integration:
         target = Unbounded(self.integrand, self._labels, states.reshape(-1, width))
         first, second = np.array_split(target.points(states, rng), 2, axis=1)
         first, points = first.reshape(-1, width), second.reshape(-1, width)
-        if effects:
-            first = first[:: -(-len(first) // max(MOST_FITTED_FOR_EFFECTS, 20 * (width - effects.columns.size)))]
         try:
             proposal = Layered(target, effects, first, rng) if effects else Plain(first, rng)
         except np.linalg.LinAlgError:  # some leaves have not moved
@@ -82,19 +85,22 @@ class Integration:
 
     def _by_bridge(self, walk: Walk) -> tuple[Estimate, bool]:
         """And whether the chains have mixed."""
-        effects, sweeps = None, FIRST_SWEEPS
+        plain = layered = True
+        sweeps = FIRST_SWEEPS
         longest = max(PATIENCE * self._allowance, SPARE_NANOSECONDS / walk.sampler.cost)
         while True:
             states = self._states(walk.reach(sweeps))
-            estimate, mixed = self._bridged(states, effects), have_mixed(states)
-            if sweeps == FIRST_SWEEPS and estimate.error > AIM and (found := find_effects(self.integrand)):
-                layered = self._bridged(states, found)
-                estimate, effects = (layered, found) if layered.error <= estimate.error else (estimate, None)
+            estimate, mixed, aim = self._bridged(states, None) if plain else FAILED, have_mixed(states), AIM
+            if layered and estimate.error > AIM and self._effects:
+                other = self._bridged(states, self._effects)
+                # The plain proposal is the cheaper, and gains more from further draws.
+                plain, layered = estimate.error <= 2 * other.error, other.error <= estimate.error
+                estimate, aim = (other, POOR) if layered else (estimate, AIM)
             limit = self._allowance if mixed and estimate.error < POOR else longest
             hopeless = mixed and sweeps > FIRST_SWEEPS and estimate.error * math.sqrt(sweeps / longest) > WORST
-            if (mixed and estimate.error < AIM) or 1.5 * sweeps > limit or hopeless:
+            if (mixed and estimate.error < aim) or 1.5 * sweeps > limit or hopeless:
                 return estimate, mixed
-            sweeps = int(min(sweeps * np.clip(1.2 * (estimate.error / AIM) ** 2, 2, 5), limit))
+            sweeps = int(min(sweeps * np.clip(1.2 * (estimate.error / aim) ** 2, 2, 5), limit))
             self._progress.show(sweeps / longest)
 
     def _over(self, walk: Walk, alone: bool) -> Estimate:
@@ -128,7 +134,9 @@ class Integration:
                 walk = self._walk(burnt(scouts, SCOUT_BURNIN)).reach(count * SCOUT_DRAWS)
                 known, places = len(places), self._gathered(places, walk)
                 top = max(place.log_mass for place in places)
-                if sum(x.log_mass > top - NEGLIGIBLE for x in places) == 1 or (len(places) <= known and count > 4):
+                if sum(x.log_mass > top - NEGLIGIBLE for x in places) == 1 or (
+                    len(places) <= known and count > FIRST_SCOUTS
+                ):
                     break
                 count = MORE_SCOUTS
         if len(places) > MOST_PLACES:

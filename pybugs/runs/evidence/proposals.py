@@ -17,6 +17,7 @@ from pybugs.runs.evidence.unbounded import Unbounded
 LARGEST_PLAIN_PLATE, WIDEST_BAND, MOST_DENSE = 10, 20, 600
 MOST_VALUES = 500_000  # at a time
 MOST_NEWTON_STEPS, NEWTON_PROBES, SETTLED = 5, 40, 0.3
+MOST_CORRECTING, FAR = 1200, 5.0  # draws, and the sds beyond which one shows only that Newton's method failed
 NUDGE, LONGEST_STEP, LEAST_CURVATURE = 1e-5, 3.0, 0.02  # in units of the posterior's sds
 
 
@@ -66,12 +67,13 @@ def _cholesky(bands: Floats) -> Floats:
         return np.sqrt(bands)
     from scipy.linalg.lapack import dpbtrf
 
-    roots, fault = dpbtrf(bands.reshape(-1, bands.shape[2]).T, lower=1)
-    if not fault:
-        return np.asarray(roots.T.reshape(bands.shape))
-    if len(bands) > 1:
-        return np.concatenate([_cholesky(one[None]) for one in bands])
-    return np.sqrt(bands * (np.arange(bands.shape[2]) == 0))
+    (_, size, width), roots, done, faulty = bands.shape, bands.copy(), 0, []
+    stacked = roots.reshape(-1, width).T  # all the matrices as one, which LAPACK factors in place up to a fault
+    while done < len(bands) and (fault := dpbtrf(stacked[:, done * size :], lower=1, overwrite_ab=1)[1]):
+        faulty.append(done + (fault - 1) // size)
+        done = faulty[-1] + 1
+    roots[faulty] = np.sqrt(bands[faulty] * (np.arange(width) == 0))
+    return roots
 
 
 def _solve(roots: Floats, right: Floats, transposed: bool) -> Floats:
@@ -126,7 +128,8 @@ class Layered:
                 break
             last = centres, roots
         # A skewed effect's mean is not its mode. Over many effects that adds up, so the draws correct it.
-        z = np.concatenate([self._standardised(some)[0] for some in self._pieces(points)])
+        points = points[:: -(-len(points) // MOST_CORRECTING)]
+        z = np.concatenate([self._standardised(some)[0] for some in self._pieces(points)]).clip(-FAR, FAR)
         self._unskewing = Unskewing(z, pooled=True)
         bent, noise = self._unskewing.apply(z)[0], 1.5 / len(z)
         self._shift, self._log_scale = shrunk(bent.mean(0), 2 * noise), shrunk(np.log(bent.std(0)), noise)
