@@ -15,7 +15,7 @@ from pybugs.runs import scouts
 from pybugs.runs.evidence import constants
 from pybugs.runs.evidence.bridge import FAILED, Estimate
 from pybugs.runs.evidence.constants import check
-from pybugs.runs.evidence.integration import BAD, MOST_CHAINS, WORST, Integration, new_chains
+from pybugs.runs.evidence.integration import MOST_CHAINS, WORST, Integration, new_chains
 from pybugs.runs.evidence.vague import vague_note
 from pybugs.runs.evidence.walk import burnt
 from pybugs.runs.run import Run
@@ -24,7 +24,7 @@ from pybugs.starts.starting import Starter
 
 __all__ = ["Evidence", "check", "evidence"]
 STREAM = 100  # among a run's random streams
-MOST_NAMED = 6
+MOST_NAMED, IMPRECISE = 6, 0.05
 
 
 class Evidence(Table):
@@ -78,7 +78,7 @@ def _estimate(run: Run) -> Evidence:
         )
     if any(isinstance(part.distribution, LogLikelihood) for part in posterior.parts):
         notes.append("dloglik is taken as written, so any constant that it leaves out is missing from the evidence.")
-    if whole.error > BAD:
+    if whole.error > IMPRECISE:
         notes.append(
             f"This is imprecise: a Bayes factor from it may be out by a factor of {math.exp(2 * whole.error):.2f}."
         )

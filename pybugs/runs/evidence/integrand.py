@@ -48,9 +48,10 @@ def _joint_density(posterior: Posterior) -> Nodes:
     graph = posterior.graph
     helpers = gathered(unknown.coordinates.leaves for unknown in posterior.unknowns if unknown.helper)
     walls = posterior.factors[graph.op[posterior.factors] == store.REQUIRE]
-    densities = [log_density(part) for part in posterior.parts if part.role not in (Role.FORWARD, Role.ABSORBED)]
-    jacobians = [unknown.coordinates.log_jacobian for unknown in posterior.unknowns if not unknown.helper]
-    return gathered([walls[~graph.depends(walls, helpers)], *(x.nodes(graph) for x in densities + jacobians)])
+    terms = [(log_density(x), x.lanes) for x in posterior.parts if x.role not in (Role.FORWARD, Role.ABSORBED)]
+    terms += [(x.coordinates.log_jacobian, x.lanes) for x in posterior.unknowns if not x.helper]
+    each = (np.broadcast_to(term.nodes(graph), lanes.size) for term, lanes in terms)  # lanes may share one node
+    return gathered([walls[~graph.depends(walls, helpers)], *each])
 
 
 def wide_counts(posterior: Posterior) -> Nodes:

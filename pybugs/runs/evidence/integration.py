@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pybugs.moves.landscape import Landscape
 
 # Errors: the aim; one that is worth several times the run's length to better; one that is worth tempering; the worst.
-AIM, POOR, BAD, WORST = 0.012, 0.016, 0.05, 0.3
+AIM, POOR, BAD, WORST = 0.012, 0.016, 0.03, 0.3
 FIRST_SWEEPS, LEAST_ALLOWANCE, PATIENCE, SPARE_NANOSECONDS = 2400, 16_000, 4, 3e8
 MOST_CHAINS = 4
 FIRST_SCOUTS, MORE_SCOUTS, SCOUT_BURNIN, SCOUT_DRAWS, MOST_PLACES = 4, 24, 300, 200, 8
