@@ -9,6 +9,7 @@ out.
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -129,46 +130,57 @@ def _members(group: Indexes, leaf: Indexes, count: int) -> list[Indexes]:
     return np.split(leaf, np.searchsorted(group, np.arange(1, count)))
 
 
+def _possible(posterior: Posterior, groups: Groups, found: _Ownership, states: Floats) -> NDArray[np.bool_]:
+    """The groups whose data and effects have some density at all of these states."""
+    graph, count = posterior.graph, len(groups.names)
+    whose = np.concatenate([np.arange(count), found.group_of_lane, [SHARED]])[_factor_owners(posterior, groups)]
+    densities = Expr.of(graph, posterior.factors[whose != SHARED]).sum_by(whose[whose != SHARED], count)
+    return np.asarray(np.isfinite(Evaluator(graph, densities.nodes(graph), posterior.leaves)(states)).all(axis=0))
+
+
+def _effects(posterior: Posterior, found: _Ownership) -> Indexes:
+    """The group of each lane whose prior q can replace, and SHARED for the rest."""
+    owner = found.group_of_lane
+    normalised = np.concatenate([_is_normalised(posterior, unknown) for unknown in posterior.unknowns])
+    free = np.concatenate([_is_free(posterior, unknown) for unknown in posterior.unknowns])
+    return np.where(free & ~np.isin(owner, owner[~normalised]), owner, SHARED)
+
+
 def with_effects_out(run: Run, groups: Groups) -> tuple[Floats, Floats] | None:
     """The groups' log likelihoods, and the logs of the ratios above, inverted: (groups, chains, draws).
 
     A group that this does not suit has its log likelihood in both. None if it suits no group.
     """
-    posterior, graph, count = run.model.posterior, run.model.posterior.graph, len(groups.names)
-    if posterior.cut_leaves.size or posterior.private_leaves.size or not posterior.factors.size:
+    posterior, count = run.model.posterior, len(groups.names)
+    graph, leaves = posterior.graph, posterior.leaves
+    if posterior.cut_leaves.size or posterior.private_leaves.size or not (posterior.factors.size and leaves.size):
         return None
-    if not (posterior.unknowns and (found := _ownership(posterior, groups))):
+    if not (found := _ownership(posterior, groups)):
         return None
-    normalised, free = (
-        np.concatenate([f(posterior, x) for x in posterior.unknowns]) for f in (_is_normalised, _is_free)
-    )
-    owner = found.group_of_lane
-    chosen = free & (owner != SHARED) & ~np.isin(owner, owner[~normalised])
-    if not chosen.any():
+    owner = _effects(posterior, found)
+    if not (chosen := owner != SHARED).any():
         return None
     priors = Expr.of(graph, _log_priors(posterior, chosen)).sum_by(owner[chosen], count)
-    joint, leaves = (priors + Expr.of(graph, groups.totals)).nodes(graph), posterior.leaves
-    values = derived.at_draws(
-        run, gathered([groups.totals, joint, leaves]), derived.criterion_step(run, 2 * count + leaves.size)
-    )
+    nodes = gathered([groups.totals, (priors + Expr.of(graph, groups.totals)).nodes(graph), leaves])
+    values = derived.at_draws(run, nodes, derived.criterion_step(run, nodes.size))
     plain, ratios, states = np.split(values.reshape(len(values), -1), [count, 2 * count])
+
     users, used = found.touched
-    shared = _members(np.where(owner[found.lane_of_leaf[used]] == SHARED, users, SHARED), used, count)
-    effects = _members(np.where(chosen, owner, SHARED)[found.lane_of_leaf], np.arange(leaves.size), count)
-    step, rng = max(1, states.shape[1] // TRIALS), np.random.default_rng(run.seed_for(PREDICTIONS))
-    trials, suits, room = states[:, ::step].copy(), np.zeros(count, bool), states.shape[1] // DRAWS_FOR_EACH_COEFFICIENT
+    shared = _members(np.where(found.group_of_lane[found.lane_of_leaf[used]] == SHARED, users, SHARED), used, count)
+    effects = _members(owner[found.lane_of_leaf], np.arange(leaves.size), count)
+    step, room = max(1, states.shape[1] // TRIALS), states.shape[1] // DRAWS_FOR_EACH_COEFFICIENT
+    trials, fitted, rng = (
+        states[:, ::step].copy(),
+        np.zeros(count, bool),
+        np.random.default_rng(run.seed_for(PREDICTIONS)),
+    )
     for group, (own, others) in enumerate(zip(effects, shared, strict=True)):
         if 0 < own.size <= room:
-            try:
+            with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):  # as when an effect never moved
                 log_q, new = _fitted(states[own].T, states[others[: room - own.size]].T, rng)
-            except np.linalg.LinAlgError:  # an effect never moved
-                continue
-            ratios[group] -= log_q
-            trials[own], suits[group] = new[::step].T, True
+                ratios[group] -= log_q
+                trials[own], fitted[group] = new[::step].T, np.isfinite(log_q).all()
     # Whatever mass q has on impossible values would be missed.
-    walls = Expr.of(graph, posterior.factors)
-    whose = np.append(np.append(np.arange(count), owner), SHARED)[_factor_owners(posterior, groups)]
-    densities = walls[whose != SHARED].sum_by(whose[whose != SHARED], count).nodes(graph)
-    suits &= np.isfinite(Evaluator(graph, densities, leaves)(trials.T)).all(axis=0)
-    ratios[~suits] = plain[~suits]
+    unsuited = ~(fitted & _possible(posterior, groups, found, trials.T))
+    ratios[unsuited] = plain[unsuited]
     return values[:count], values[count : 2 * count]

@@ -208,3 +208,11 @@ def test_faults_in_an_expression(hierarchy, text, message):
 def test_faults_in_a_monitor(monitor, message):
     with pytest.raises(pybugs.BugsError, match=message):
         sampled(HIERARCHY, monitor)
+
+
+def test_expressions_in_a_batch_and_under_the_prior():
+    text = "model { for (i in 1:2) { y[i] ~ dnorm(mu, 1) }  mu ~ dnorm(0, 1) }"
+    fits = pybugs.fit_many(text, [{"y": [1, 2]}, {"y": [5, 3]}], 50, monitor=["total=sum(y[])"], seed=1)
+    assert fits.to_pandas()["mean"].tolist() == [3, 8]
+    prior = pybugs.loads(text, {"y": [1, 2]}).prior_predictive(monitor=["mu", "y", "gap=y[1]-mu"], seed=1)
+    np.testing.assert_allclose(prior["gap"], prior["y[1]"] - prior["mu"], atol=1e-12)

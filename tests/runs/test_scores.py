@@ -154,3 +154,13 @@ def test_effects_that_are_shared_or_walled_keep_their_prior():
     plain, rival = effects.with_effects_out(samples.run, found)
     assert found.names[:2] == ["group[1]", "group[2]"]
     assert (plain != rival).any(axis=(1, 2)).tolist() == [True, False, False, False]
+
+
+def test_a_model_with_no_likelihood_still_has_its_data_and_prior(monkeypatch):
+    monkeypatch.setattr("pybugs.library.multivariate.Multinomial.has_margins", False)
+    text = "model { y[1:3] ~ dmulti(p[], 10)  p[1:3] ~ ddirch(a[]) } list(y = c(1, NA, NA), a = c(1, 1, 1))"
+    model = pybugs.loads(text)
+    assert (model.prior_predictive(5)["y"].sum(axis=2) == 10).all()
+    pytest.importorskip("arviz")
+    with pytest.warns(pybugs.BugsWarning, match="log likelihood is left out"):
+        assert model.sample(50, seed=1).to_arviz().observed_data["y"].values.tolist() == [1]
