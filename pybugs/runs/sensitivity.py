@@ -52,10 +52,10 @@ def _log_factors(posterior: Posterior, priors: list[Unknown]) -> tuple[list[str]
 def _at_draws(run: Run, factors: Nodes, details: Nodes, step: int) -> tuple[Floats, Floats]:
     """The factors as (nodes, draws) at every `step`th draw, and the details as (draws, nodes) at a few."""
     graph, sparse = run.model.posterior.graph, 1 + run.settings.chains * run.draws // MOST_LOOKS
-    leaves = run.model.posterior.leaves
+    leaves = graph.leaves_of(np.append(factors, details))
     evaluate, look = Evaluator(graph, factors, leaves), Evaluator(graph, details, leaves)
     logs, looks, seen = [], [], 0
-    for block in run.unknowns(factors.size):
+    for block in run.unknowns(factors.size, leaves):
         logs.append(evaluate(block[:, -seen % step :: step]))
         looks += list(look(block[:, -seen % sparse :: sparse]))
         seen += block.shape[1]

@@ -8,7 +8,7 @@ from pybugs.errors import UsageError, collecting_warnings
 from pybugs.graph import build
 from pybugs.graph.wording import listed
 from pybugs.library.continuous import LogLikelihood
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
 from pybugs.posterior import derive
 from pybugs.results.table import Table
 from pybugs.runs import scouts

@@ -1,6 +1,7 @@
 """The joint density of data and unknowns with all its constants, and with discrete states summed out."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import ArrayLike
 
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import linear_parts
+from pybugs.algebra.forks import fork, grafted
+from pybugs.analysis import thresholds
+from pybugs.analysis.elimination import eliminate, tighten
+from pybugs.analysis.restating import absorb_walls
+from pybugs.analysis.terms import Terms, guarded, value_counts
 from pybugs.engine.evaluator import Evaluator
-from pybugs.moves.discrete import MOST_VALUES, eliminate, value_counts
-from pybugs.moves.terms import Terms, guarded
 from pybugs.posterior.density import log_density
 from pybugs.posterior.parts import Role, gathered
 from pybugs.posterior.target import Posterior
@@ -32,9 +36,9 @@ class WholeTerms(Terms):
     constant: float = 0.0
 
     @staticmethod
-    def of(graph: Graph, nodes: Nodes) -> "WholeTerms":
-        terms = Terms.adding(graph, nodes)
-        return WholeTerms(graph, terms.nodes, terms.weights, _constant_in(graph, nodes))
+    def of(graph: Graph, nodes: Nodes, weights: ArrayLike = 1.0, constant: float = 0.0) -> "WholeTerms":
+        terms = Terms.adding(graph, nodes, weights)
+        return WholeTerms(graph, terms.nodes, terms.weights, constant + _constant_in(graph, nodes, weights))
 
     def replacing(self, leaves: ArrayLike, marginal: Expr) -> "WholeTerms":
         graph, terms = self.graph, super().replacing(leaves, marginal)
@@ -54,42 +58,42 @@ def _joint_density(posterior: Posterior) -> Nodes:
     return gathered([walls[~graph.depends(walls, helpers)], *each])
 
 
-def wide_counts(posterior: Posterior) -> Nodes:
-    graph, leaves = posterior.graph, posterior.leaves
-    return leaves[(graph.whole[leaves] == store.WHOLE) & (value_counts(graph, leaves) > MOST_VALUES)]
-
-
 def _windows(graph: Graph, counts: Nodes, seen: Floats) -> Nodes | None:
     """Leaves for the counts that reach well past all the values `seen`, if that leaves each few enough to sum."""
-    if counts.size < FEWEST_WINDOWED:
-        return None
     least, most = seen.min(0), seen.max(0)
     margin = np.ceil((most - least) / 2) + LEAST_MARGIN
     lo, hi = np.maximum(graph.lo[counts], least - margin), np.minimum(graph.hi[counts], most + margin)
-    return graph.leaves(counts.size, lo, hi, store.WHOLE) if (hi - lo < MOST_VALUES).all() else None
+    return graph.leaves(counts.size, lo, hi, store.WHOLE) if (hi - lo < thresholds.MOST_VALUES).all() else None
 
 
-def _summed(graph: Graph, nodes: Nodes, states: Nodes) -> WholeTerms | None:
-    with np.errstate(all="ignore"):
-        found = eliminate(WholeTerms.of(graph, nodes), states) if states.size else None
+def _summed(terms: WholeTerms, states: Nodes) -> WholeTerms | None:
+    found = eliminate(terms, states) if states.size else None
     return found.terms if found and isinstance(found.terms, WholeTerms) else None
 
 
 class Integrand:
-    """States are rows of `leaves`, the unknowns that are left. `counts_seen` are draws of the `wide_counts`."""
+    """States are rows of `leaves`, the unknowns that are left. `draws_of` gives rows of any of the posterior's leaves.
 
-    def __init__(self, posterior: Posterior, counts_seen: Floats) -> None:
-        self.posterior, self.graph = posterior, posterior.graph
-        graph, nodes, counts = self.graph, _joint_density(posterior), wide_counts(posterior)
+    The `terms` are in a `graph` of their own, forked from the posterior's.
+    """
+
+    def __init__(self, posterior: Posterior, draws_of: Callable[[Nodes], Floats]) -> None:
+        self.posterior, self.graph = posterior, (graph := fork(posterior.graph))
         leaves = gathered(unknown.coordinates.leaves for unknown in posterior.unknowns if not unknown.helper)
         discrete = leaves[graph.whole[leaves] == store.WHOLE]
+        whole = WholeTerms.of(graph, grafted(graph, _joint_density(posterior)))
+        tighten(whole, discrete)
+        open_terms = absorb_walls(whole, np.setdiff1d(leaves, discrete))
+        whole = replace(whole, nodes=open_terms.nodes, weights=open_terms.weights)
+        counts = discrete[value_counts(graph, discrete) > thresholds.MOST_VALUES]
         states, terms, gone = np.setdiff1d(discrete, counts), None, discrete
-        if (windows := _windows(graph, counts, counts_seen)) is not None:
-            terms = _summed(graph, graph.substitute(nodes, counts, windows), np.append(states, windows))
+        if counts.size >= FEWEST_WINDOWED and (windows := _windows(graph, counts, draws_of(counts))) is not None:
+            within = WholeTerms.of(graph, graph.substitute(whole.nodes, counts, windows), whole.weights, whole.constant)
+            terms = _summed(within, np.append(states, windows))
         if terms is None:
-            terms, gone = _summed(graph, nodes, states), states
+            terms, gone = _summed(whole, states), states
         if terms is None:
-            terms, gone = WholeTerms.of(graph, nodes), leaves[:0]
+            terms, gone = whole, leaves[:0]
         self.terms, self.leaves = terms, leaves[~np.isin(leaves, gone)]
         self.lo, self.hi = graph.lo[self.leaves], graph.hi[self.leaves]
         self.whole = graph.whole[self.leaves] == store.WHOLE

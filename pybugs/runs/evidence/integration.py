@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from pybugs.engine.chain import Chain
 from pybugs.errors import ModelError, UsageError
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
+from pybugs.planning.chain import Chain
 from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.evidence.bridge import FAILED, Estimate, bridge, error_of, have_mixed
-from pybugs.runs.evidence.integrand import Integrand, wide_counts
+from pybugs.runs.evidence.integrand import Integrand
 from pybugs.runs.evidence.proposals import MOST_DENSE, Effects, Layered, Plain, find_effects
 from pybugs.runs.evidence.relabelling import Relabellings
 from pybugs.runs.evidence.unbounded import Unbounded
@@ -23,7 +23,7 @@ from pybugs.runs.progress import Progress
 from pybugs.starts.starting import Starter
 
 if TYPE_CHECKING:
-    from pybugs.moves.landscape import Landscape
+    from pybugs.analysis.landscape import Landscape
 
 # Errors: the aim; one that is worth several times the run's length to better; one that is worth tempering; the worst.
 AIM, POOR, BAD, WORST = 0.012, 0.016, 0.03, 0.3
@@ -48,8 +48,7 @@ class Integration:
         self._rng, self._progress, self._allowance = rng, progress, max(sweeps, LEAST_ALLOWANCE)
         self._home = self._walk(ensemble).reach(FIRST_SWEEPS)
         posterior = self._home.sampler.posterior
-        counts = np.concatenate(list(self._home.values(wide_counts(posterior))))
-        self.integrand = Integrand(posterior, counts)
+        self.integrand = Integrand(posterior, lambda leaves: np.concatenate(list(self._home.values(leaves))))
         if self.integrand.leaves.size:
             self._labels = Relabellings(self.integrand, self._home.values(self.integrand.leaves))
 

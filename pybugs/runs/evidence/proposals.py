@@ -30,7 +30,7 @@ class Effects(NamedTuple):
 
 def _banded(integrand: Integrand, columns: np.ndarray) -> Effects | None:
     graph = integrand.graph
-    found = graph.incidence(integrand.terms.nodes, integrand.leaves[columns], budget=40 * len(graph))
+    found = graph.incidence(integrand.terms.nodes, integrand.leaves[columns], graph.affordable_steps)
     if found is None or (widest := np.bincount(found[0]).max(initial=0)) > WIDEST_BAND + 1:
         return None
     if widest <= 1:
@@ -47,7 +47,7 @@ def _banded(integrand: Integrand, columns: np.ndarray) -> Effects | None:
 
 def find_effects(integrand: Integrand) -> Effects | None:
     """The variables with unknown parents or many elements, largest first, but no scales of other unknowns."""
-    graph, effects = integrand.graph, None
+    graph, effects = integrand.posterior.graph, None
     unknowns = [x for x in integrand.posterior.unknowns if not x.helper and x.coordinates.form != "discrete"]
     parents = graph.leaves_of(gathered(x.nodes(graph) for unknown in unknowns for x in unknown.part.parameters))
     variables: dict[str, list[np.ndarray]] = {}

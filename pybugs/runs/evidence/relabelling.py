@@ -60,7 +60,7 @@ def _axes(integrand: Integrand) -> dict[int, list[Axis]]:
         for axis, length in enumerate(present.shape if present.any() else ()):
             if 1 < length <= MOST_LABELS and (present == present.take([0], axis)).all():
                 found.setdefault(length, []).append((array, axis))
-        lo, hi = (side[integrand.posterior.values[array.name]] for side in (integrand.graph.lo, integrand.graph.hi))
+        lo, hi = Expr.of(integrand.posterior.graph, integrand.posterior.values[array.name]).interval()
         if present.size == 1 and present.all() and lo.item() >= 0 and hi.item() <= 1:
             found.setdefault(2, []).append((array, FLIP))
     return found

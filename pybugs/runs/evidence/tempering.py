@@ -13,7 +13,7 @@ from pybugs.engine.evaluator import Evaluator
 from pybugs.library.continuous import Normal
 from pybugs.library.distribution import Coordinates, clip
 from pybugs.library.draws import Random
-from pybugs.moves import Sampler
+from pybugs.planning import Sampler
 from pybugs.posterior.parts import gathered
 from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.evidence.bridge import FAILED, Bridge, Estimate, bridge, effective_draws, error_of, variance_of_mean
@@ -54,7 +54,9 @@ def _ladder_sampler(integrand: Integrand, reference: Nodes, walls: Nodes) -> Sam
             unknowns.append(replace(unknown, coordinates=replace(unknown.coordinates, leaves=leaves)))
     held = replace(unknowns[0], name=POWER, coordinates=Coordinates("scalar", leaf[None], power, 0 * power, abs))
     factors = gathered([walls, terms.nodes[hard], *(x.nodes(graph) for x in soft)])
-    return Sampler(replace(posterior, unknowns=[*unknowns, held], factors=factors, held=frozenset([POWER])))
+    graph.freeze()
+    rung = replace(posterior, graph=graph, unknowns=[*unknowns, held], factors=factors, held=frozenset([POWER]))
+    return Sampler(rung)
 
 
 class Ladder:

@@ -18,7 +18,7 @@ MOST_DRAWS, MOST_NAMED = 400, 6
 
 
 def vague_note(integrand: Integrand, states: Floats) -> list[str]:
-    graph, states = integrand.graph, states[:: 1 + len(states) // MOST_DRAWS]
+    graph, states = integrand.posterior.graph, states[:: 1 + len(states) // MOST_DRAWS]
     vague: dict[str, int] = {}
     for unknown in top_level(integrand.posterior):
         coordinates = unknown.coordinates

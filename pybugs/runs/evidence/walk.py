@@ -3,6 +3,7 @@
 import numpy as np
 
 from pybugs.algebra import Nodes
+from pybugs.algebra.forks import scratch
 from pybugs.engine.evaluator import Evaluator
 from pybugs.runs.ensemble import Ensemble, Floats
 
@@ -38,7 +39,8 @@ class Walk:
             return np.empty((*self._seen.shape[:2], 0))
         if (key := nodes.tobytes()) not in self._completers:
             sampler = self.sampler
-            self._completers[key] = Evaluator(sampler.graph, sampler.completed(nodes), sampler.live, self._seed)
+            with scratch(sampler.graph):
+                self._completers[key] = Evaluator(sampler.graph, sampler.completed(nodes), sampler.live, self._seed)
         return self._completers[key](self._seen)
 
 
