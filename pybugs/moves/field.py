@@ -8,6 +8,8 @@ import numpy as np
 
 from pybugs.algebra import Expr, Nodes, concatenate
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
 from pybugs.analysis.quadratic import Entries
 from pybugs.analysis.terms import Terms, total
 from pybugs.engine.cholesky import Factor, Pattern
@@ -26,6 +28,22 @@ def carriers(block: Step, sets: tuple[Nodes, ...]) -> tuple[Step, ...]:
     """For the plan to show. They are compiled as part of the block."""
     reason = "it would mix slowly with the block held still"
     return tuple(Step(CARRYING, reason, leaves, block.terms, block.density) for leaves in sets if leaves.size)
+
+
+def switches_on(component: Component, entries: Entries, size: int) -> Nodes:
+    """Switches that act on a block's Gaussian terms can only flip freely if they carry it too."""
+    graph, states, most = component.graph, component.states, thresholds.MOST_SWITCHES
+    if states.size:
+        states = states[np.isin(states, graph.cone(concatenate([entries.q, entries.b]).nodes(graph)))]
+    return states if states.size <= min(most, 2 * size) and states.size * size <= 2 * most**2 else states[:0]
+
+
+def with_switches(component: Component, switches: Nodes) -> Terms:
+    """The terms for a move that changes these too."""
+    outside = component.outside
+    if not (switches.size and outside):
+        return component.terms
+    return component.terms.plus(Expr.of(component.graph, outside.nodes) * outside.weights)
 
 
 class Assembly:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, concatenate
+from pybugs.algebra import Nodes
 from pybugs.algebra.graph import as_nodes, row_starts
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
@@ -17,7 +17,7 @@ from pybugs.engine.cholesky import Pattern
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
-from pybugs.moves.field import Assembly, Field, carriers
+from pybugs.moves.field import Assembly, Field, carriers, switches_on, with_switches
 from pybugs.moves.kernels.gaussian import BLOCK, CARRIED, OWED, WAYS, Rows, draw_block, draw_singly
 from pybugs.moves.move import Array, Move
 from pybugs.moves.nuts import nuts
@@ -72,7 +72,7 @@ class Gaussian(Move):
         super().__init__(leaves, assembly.tape + draw, tuple(inner))
         if scales.size or block_cost > singly.cost + NO_DEARER:
             traced = np.concatenate([leaves[:: 1 + leaves.size // MOST_TRACED], leaves[-LAST_TRACED:], scales])
-            self.tuner = WayTuner(layout, layout.slots(traced), self._rates, costs, CARRIED if scales.size else BLOCK)
+            self.tuner = WayTuner(layout, layout.slots(traced), self._rates, costs, [move.tuner for move in inner])
 
     def work(self, memory: Array) -> float:
         rates, (singly, block, carried) = self._rates.of(memory), self._costs
@@ -112,29 +112,20 @@ class GaussianBlock(Step):
         return Gaussian(layout, self)
 
 
-def _switches(component: Component, entries: Entries, size: int) -> Nodes:
-    """Switches that act on a block can only flip freely if they carry it too."""
-    graph, states, most = component.graph, component.states, thresholds.MOST_SWITCHES
-    if states.size:
-        states = states[np.isin(states, graph.cone(concatenate([entries.q, entries.b]).nodes(graph)))]
-    return states if states.size <= min(most, 2 * size) and size <= 2 * most else states[:0]
-
-
 def _step_for(component: Component, block: list[Group], quadratic: Quadratic, scales: list[Group]) -> Step:
-    leaves, terms = leaves_of(block), component.terms
+    leaves = leaves_of(block)
     if quadratic.pair_count > thresholds.MOST_PAIRS:
         return nuts(component, leaves, "their precision matrix would be too dear to assemble")
     carried = component.carried(component.among([g for g in scales if g not in block], quadratic.scale_leaves), leaves)
     entries = quadratic.entries()
-    switches, pattern = _switches(component, entries, leaves.size), None
+    switches, pattern = switches_on(component, entries, leaves.size), None
     if carried.size or switches.size or entries.rows.size > leaves.size:
         pattern = Pattern.of(leaves.size, entries.rows, entries.columns, thresholds.MOST_ENTRIES)
     if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS:
         return NormalDraws(
             *Step.basics(component, "conjugate normal draw", "it is Gaussian given the rest", leaves), entries
         )
-    if switches.size and (outside := component.outside):
-        terms = terms.plus(Expr.of(component.graph, outside.nodes) * outside.weights)
+    terms = with_switches(component, switches)
     kind = f"Gaussian block of {leaves.size}"
     return GaussianBlock(kind, REASON, leaves, terms, component.density, entries, pattern, (carried, switches))
 

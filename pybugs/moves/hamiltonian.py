@@ -21,7 +21,7 @@ from pybugs.engine.cholesky import Pattern
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape, copy_block
 from pybugs.engine.layout import Layout, Slots
-from pybugs.moves.field import Assembly, Field, carriers
+from pybugs.moves.field import Assembly, Field, carriers, switches_on, with_switches
 from pybugs.moves.kernels.hamiltonian import CONTROLS, QUARTER_TURN, Flight, fly
 from pybugs.moves.kernels.tally import GRADIENTS, TALLY, TRIES
 from pybugs.moves.move import Array, Move, Paced
@@ -39,7 +39,8 @@ class Hamiltonian(Move):
     tally: Slots
 
     def __init__(self, layout: Layout, step: "HamiltonianBlock") -> None:
-        graph, terms, leaves, scales, n = layout.graph, step.terms, step.leaves, step.carried, step.leaves.size
+        graph, terms, leaves, n = layout.graph, step.terms, step.leaves, step.leaves.size
+        scales = np.concatenate(step.carried)
         field = Field(layout, leaves, Assembly(layout, step.entries, scales), step.pattern, True)
         outputs = [field.log_density(terms, scales), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, np.concatenate([leaves, scales, field.penalty]))
@@ -52,10 +53,11 @@ class Hamiltonian(Move):
             *step.hessian,
         )
         control, self.tally = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, 0, 0, 0]), layout.named(TALLY)
-        inner: list[Move] = []
-        if scales.size:
-            inner.append(carrier := field.carrying(scales, fit.density, fit.density, fit.density_at))
-            measure, current = carrier.tape, carrier.block.current
+        carrying = [field.carrying(own, fit.density, fit.density, fit.density_at) for own in step.carried if own.size]
+        inner: list[Move] = [*carrying]
+        if carrying:
+            measure = Tape.joining(*(move.tape + field.place for move in carrying[:-1]), carrying[-1].tape)
+            current = carrying[-1].block.current
         else:
             current = layout.reserve(1)
             measure = fit.density + Tape.calling(copy_block, 1, current, fit.density_at)
@@ -99,13 +101,13 @@ class HamiltonianBlock(Step):
     entries: Entries
     hessian: tuple[NDArray[np.int64], NDArray[np.int64]]
     pattern: Pattern
-    carried: Nodes
+    carried: tuple[Nodes, ...]
     fallback: Singly | None
     passes = 10.0
 
     @property
     def inner(self) -> tuple[Step, ...]:
-        return carriers(self, (self.carried,))
+        return carriers(self, self.carried)
 
     def compile(self, layout: Layout) -> Move:
         return Hamiltonian(layout, self)
@@ -137,5 +139,8 @@ def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str
     pattern = Pattern.of(n, i, j, most)
     if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS:
         return None
-    basics = Step.basics(component, f"Hamiltonian block of {n}, shaped by its curvature", reason, leaves)
-    return HamiltonianBlock(*basics, entries, (i, j), pattern, carried, _fallback(component, leaves))
+    kind, switches = f"Hamiltonian block of {n}, shaped by its curvature", switches_on(component, entries, n)
+    terms, fallback = with_switches(component, switches), _fallback(component, leaves)
+    return HamiltonianBlock(
+        kind, reason, leaves, terms, component.density, entries, (i, j), pattern, (carried, switches), fallback
+    )

@@ -19,7 +19,7 @@ from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
 from pybugs.moves.kernels import proposals
-from pybugs.moves.kernels.proposals import BATCH, CONTROLS, FREEDOM, JUMP, KNOWN, LEAP, WALK, Block
+from pybugs.moves.kernels.proposals import AFAR, BATCH, CONTROLS, FREEDOM, JUMP, KNOWN, LEAP, WALK, Block
 from pybugs.moves.kernels.tally import TALLY
 from pybugs.moves.move import Array, Move
 from pybugs.moves.step import Rest, Step
@@ -119,7 +119,7 @@ class Metropolis(Move):
 
     def work(self, memory: Array) -> float:
         control = self._state.control.of(memory)
-        tries = control[WALK] + control[LEAP] + control[JUMP] * (BATCHED_SHARE if self._batched else 1)
+        tries = control[[WALK, LEAP, AFAR]].sum() + control[JUMP] * (BATCHED_SHARE if self._batched else 1)
         return float(self._first_cost + tries * self._try_cost)
 
 

@@ -1,10 +1,23 @@
 """The matchers, in order. Each takes a component or declines it, and hands what it leaves to those after it."""
 
-from pybugs.moves import chosen, conjugate, gaussian, gradients, metropolis, restated, separate, sites, summed, tied
+from pybugs.moves import (
+    chosen,
+    conjugate,
+    gates,
+    gaussian,
+    gradients,
+    metropolis,
+    restated,
+    separate,
+    sites,
+    summed,
+    tied,
+)
 from pybugs.moves.step import Matcher
 
 MATCHERS: list[Matcher] = [
     restated.recursion_in_its_states,
+    gates.gates_with_their_children,
     restated.counts_made_continuous,
     chosen.full_conditionals,
     chosen.users_choices,

@@ -37,7 +37,7 @@ class Implications:
             return
         self._kind = np.zeros(len(self.graph), np.uint8)
         for plate in plates:
-            if not plate.distribution.ndim:
+            if not (plate.distribution.ndim or plate.distribution.deterministic):
                 self._note_kinds(plate)
         self._take_sums(sums)
         for plate in plates:

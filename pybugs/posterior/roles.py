@@ -184,6 +184,8 @@ def assign_roles(dag: Dag, implied: Implications, full_conditionals: bool, held:
             keys[implied.absorbed[id(plate)]] = Role.ABSORBED
         if (latent := latents.get(number)) is not None:
             own = np.where(by_lane(reached[plate.value]).any(1), Role.SAMPLED.value, censored[number])
+            if plate.distribution.deterministic and plate.bounds is None and plate.variable.name not in held:
+                own[:] = Role.FORWARD  # it is a formula of its parents, and could not change by itself
             if implied.leaves.size:
                 own[by_lane(np.isin(plate.value, implied.leaves)).any(1)] = Role.DETERMINED
             own += ORDERED * latent.ordered + PRIVATE * (latent.private & (own != Role.DETERMINED))

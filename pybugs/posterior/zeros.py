@@ -63,7 +63,9 @@ class _Reader:
             parts = list(mean.arguments) if mean.function in ("neg", "sum", "ifelse") else []
         elif isinstance(mean, Chain):
             parts = [mean.first, *(operand for _, operand in mean.rest)]
-            if mean.rest[0][0] in "*/" and sum(map(self._is_unknown, parts)) > 1:
+            if mean.rest[0][0] in "+-":  # -d + r is a difference of two rates
+                leading = leading and not any(isinstance(part, Name) and self._is_unknown(part) for part in parts[1:])
+            elif sum(map(self._is_unknown, parts)) > 1:
                 parts = parts[:1] if leading and not self._is_unknown(parts[0]) else []
         return depth < MOST_DEPTH and any(
             self.is_log_likelihood(part, leading and (k == 0 or isinstance(mean, Name)), depth + 1)

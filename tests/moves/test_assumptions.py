@@ -128,9 +128,9 @@ def test_no_impossible_state_is_stored_below_a_cut(width):
     assert misses(true, 1 + width / 2, width / 12**0.5) < LIMIT
 
 
-@pytest.mark.parametrize("mean", ["1 + d", "1 + d * log(dose)", "2 - (1 - d)"])
+@pytest.mark.parametrize("mean", ["1 + d", "1 + d * log(dose)", "2 - (1 - d)", "-e + w"])
 def test_real_counts_that_are_all_zero_keep_a_mean_of_at_least_zero(mean):
-    text = f"d ~ dnorm(0, 1)  m <- {mean}  for (i in 1:2) {{ y[i] ~ dpois(m) }}"
+    text = f"d ~ dnorm(0, 1)  e <- -d  w <- 1 + 1.0E-300 * d  m <- {mean}  for (i in 1:2) {{ y[i] ~ dpois(m) }}"
     d = grid(-1, 6)
     assert misses(run(text, {"y": [0, 0], "dose": np.e}, "d")["d"], *moments(d, -d * d / 2 - 2 * d)) < LIMIT
 
@@ -190,3 +190,43 @@ def test_switches_above_counts_that_are_too_entangled_to_sum_out():
 def test_a_precision_that_a_switch_would_make_infinite_is_impossible():
     text = "on ~ dbern(0.5)  for (j in 1:3) { u[j] ~ dnorm(0, pow(on * 2, -2))  y[j] ~ dnorm(u[j], 1) }"
     assert run(text, {"y": [0, 0, 0]}, "on", 2000, chains=4)["on"].min() == 1
+
+
+@pytest.mark.parametrize("count", ["dpois(6 * z[s])", "dbin(0.015 * z[s], 400)"])
+@pytest.mark.parametrize("sites", [1, 5])
+def test_a_site_is_absent_though_all_its_counts_must_be_zero_at_once(count, sites):
+    text = f"""for (s in 1:{sites}) {{ z[s] ~ dbern(0.5)
+                 for (i in 1:4) {{ n[s, i] ~ {count}  y[s, i] ~ dbin(0.03, n[s, i]) }} }}"""
+    samples = run(text, {"y": np.zeros((sites, 4))}, "z[1]")
+    assert misses(samples["z[1]"], *moments(np.arange(2), np.array([0, -4 * 0.18]))) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("effect", "chance"),
+    [("dnorm(0, 1 + 99 * z)", "ilogit(u[j])"), ("dbeta(2 + 48 * z, 2 + 48 * z)", "u[j]")],
+)
+def test_a_switch_on_the_spread_of_a_plate(effect, chance):
+    """Each datum has even chances under both spreads."""
+    text = f"z ~ dbern(0.3)  for (j in 1:20) {{ u[j] ~ {effect}  w[j] ~ dbern({chance}) }}"
+    assert misses(run(text, {"w": np.resize([1, 0], 20)}, "z")["z"], 0.3, 0.21**0.5) < LIMIT
+
+
+def test_a_switch_on_the_spread_of_effects_that_the_data_inform():
+    y, u = np.resize([6, 10, 14, 11, 9, 12], 30), np.linspace(-6, 6, 2001)[:, None]
+    text = "z ~ dbern(0.5)  for (j in 1:30) { u[j] ~ dnorm(0, 4 + 396 * z)  y[j] ~ dbin(ilogit(u[j]), 20) }"
+    likelihood = stats.binom.pmf(y, 20, special.expit(u))
+    log_density = np.array([np.log((likelihood * stats.norm.pdf(u, 0, sd)).sum(0)).sum() for sd in (0.5, 0.05)])
+    assert misses(run(text, {"y": y}, "z", 20_000)["z"], *moments(np.arange(2), log_density)) < LIMIT
+
+
+def test_a_total_that_is_not_observed_follows_its_terms():
+    text, t = "a ~ dpois(2)  b ~ dpois(2)  t ~ dsum(a, b)  y ~ dnorm(t, 1)", np.arange(40)
+    assert misses(run(text, {"y": 6}, "t")["t"], *moments(t, stats.poisson.logpmf(t, 4) - (t - 6) ** 2 / 2)) < LIMIT
+
+
+def test_the_shelf_where_a_hierarchical_sd_vanishes_is_reached():
+    y, log_sd = np.resize([2.1, -2.1], 8), grid(-60, 10, 7000)
+    text = """ls ~ dunif(-60, 10)  low <- step(-3 - ls)
+              for (j in 1:8) { u[j] ~ dnorm(0, exp(-2 * ls))  y[j] ~ dnorm(u[j], 1) }"""
+    log_density = stats.norm.logpdf(y[:, None], 0, np.sqrt(1 + np.exp(2 * log_sd))).sum(0)
+    assert misses(run(text, {"y": y}, "low", 100_000)["low"], *moments(log_sd < -3, log_density)) < LIMIT

@@ -1,7 +1,8 @@
 """The kernels of the Metropolis update. A lane's fit is a multivariate t, with a mean and triangular axes.
 
 A jump is drawn from the fit. A leap goes part of the way to such a draw, and is reversible with respect to the fit.
-A walk is a plain random step along one axis. Counts have no fit, and jump as `distant.py` proposes.
+A walk is a plain random step along one axis. A try from afar sets one leaf at any distance from the fit, each doubling
+being equally likely, and so crosses to a plateau and back. Counts have no fit, and jump as `distant.py` proposes.
 """
 
 import math
@@ -15,9 +16,12 @@ from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, floor, i
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, gamma, normal, uniform
 
-# A block's controls: three rates a sweep, the fractions that they carry over, and three counts of tries.
-WALK, LEAP, JUMP = range(3)
-OWED, TRIED, AXIS, FREEDOM, KNOWN, NEXT, CONTROLS = 3, 6, 9, 10, 11, 12, 13
+# A block's controls: the rate of each kind for a sweep, the fractions that they carry over, and counts of their tries.
+WALK, LEAP, AFAR, JUMP, KINDS = range(5)
+OWED, TRIED = KINDS, 2 * KINDS
+# While PROBING, tries from afar are only weighed, and FOUND adds up the chances of those that would have gone far.
+AXIS, FAR_AXIS, FREEDOM, KNOWN, NEXT, PROBING, FOUND, CONTROLS = range(3 * KINDS, 3 * KINDS + 8)
+LOG_REACH, FAR = 9.0, 8.0  # in sds
 ACCEPTANCE = 0.3
 BATCH = 16
 
@@ -105,6 +109,24 @@ def _walk(v: Memory, b: Block, lane: int, axis: int) -> None:
         v[b.slots[lane * d + i]] = b.held[lane * d + i] + step * b.axes[(lane * d + i) * d + axis]
 
 
+@inline
+def _distance(b: Block, lane: int, x: float) -> float:
+    """From the fit's mean, in the leaf that is tried from afar."""
+    at = lane * b.width + int(b.control[FAR_AXIS])
+    return abs(x - b.mean[at]) / b.axes[at * b.width + int(b.control[FAR_AXIS])]
+
+
+@inline
+def _from_afar(v: Memory, b: Block, lane: int) -> None:
+    d, axis = b.width, int(b.control[FAR_AXIS])
+    for k in range(lane * d, lane * d + d):
+        v[b.slots[k]] = b.held[k]
+    at, reach = lane * d + axis, LOG_REACH * uniform(v)
+    v[b.slots[at]] = b.mean[at] + math.copysign(b.axes[at * d + axis] * math.expm1(reach), uniform(v) - 0.5)
+    present = log(1.0 + _distance(b, lane, b.held[at]))
+    b.offered[lane], b.fit[lane] = -reach, -present if present <= LOG_REACH else -math.inf
+
+
 @routine
 def _propose(v: Memory, b: Block, kind: int, measured: bool) -> bool:
     """Returns whether any lane's proposal is within its limits."""
@@ -113,6 +135,8 @@ def _propose(v: Memory, b: Block, kind: int, measured: bool) -> bool:
         if kind == WALK:
             _walk(v, b, lane, int(b.control[AXIS]))
             b.offered[lane] = b.fit[lane] = 0.0
+        elif kind == AFAR:
+            _from_afar(v, b, lane)
         elif b.whole:
             v[b.slots[lane]] = distant_count(v, b.lo[lane], b.hi[lane])
             b.offered[lane] = log_chance(v[b.slots[lane]], b.lo[lane])
@@ -159,11 +183,14 @@ def update(v: Memory, b: Block) -> int:
             if _propose(v, b, kind, measured):
                 run(v, b.body)
                 kept = False
-            measured, axis = kind != WALK, int(control[AXIS])
+            measured, axis = kind != WALK and kind != AFAR, int(control[AXIS])
             b.tally[TRIES] += b.lanes
             for lane in range(b.lanes):
                 rise = b.density[lane] - b.current[lane] + b.fit[lane] - b.offered[lane]
                 good = rise > -exponential(v) and b.density[lane] < math.inf
+                if kind == AFAR and control[PROBING]:
+                    is_far = -b.offered[lane] > math.log1p(FAR) and rise > -math.inf
+                    control[FOUND], good = control[FOUND] + (exp(min(rise, 0.0)) if is_far else 0.0), False
                 if good:
                     b.current[lane], b.fit[lane], kept = b.density[lane], b.offered[lane], True
                     b.tally[SUCCESSES] += 1.0
@@ -176,10 +203,12 @@ def update(v: Memory, b: Block) -> int:
                         b.steps[at] = min(max(b.steps[at] * change, 0.5 * b.whole + 1e-100), 1e100)
                     elif kind == LEAP:
                         b.reach[lane] = min(max(b.reach[lane] * change, 1e-6), 1.0)
-                    else:
+                    elif kind == JUMP:
                         b.accepted[lane] += good
             if kind == WALK:
                 control[AXIS] = axis + 1 if axis + 1 < d else 0
+            elif kind == AFAR:
+                control[FAR_AXIS] = (control[FAR_AXIS] + 1.0) % d
     control[KNOWN] = 1.0 + measured
     for k in range(b.lanes * d):
         v[b.slots[k]] = b.held[k]

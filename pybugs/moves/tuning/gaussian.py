@@ -7,6 +7,7 @@ import numpy as np
 from pybugs.algebra import Nodes
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.kernels.gaussian import BLOCK, CARRIED, SINGLY, WAYS
+from pybugs.moves.tuning.metropolis import FitTuner
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
 
 WAY_AFTER = {Phase.ARRIVED: SINGLY, Phase.FIRST_TRIAL: BLOCK}
@@ -17,10 +18,11 @@ RECORDING_COST = 30
 
 
 class WayTuner(Tuner):
-    """`costs` has each way's, and `strongest` is the last that there is."""
+    """`costs` has each way's. `carriers` are the tuners of the variances' moves, which make a third way."""
 
-    def __init__(self, layout: Layout, traced: Nodes, rates: Slots, costs: Array, strongest: int) -> None:
-        self.traced, self.rates, self.costs, self.strongest = traced, rates, costs, strongest
+    def __init__(self, layout: Layout, traced: Nodes, rates: Slots, costs: Array, carriers: list[Tuner | None]) -> None:
+        self.traced, self.rates, self.costs, self.carriers = traced, rates, costs, carriers
+        self.strongest = CARRIED if carriers else BLOCK
         self.times, self.jumps = layout.named(WAYS, contents=math.inf), layout.named(WAYS, traced.size)
 
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
@@ -33,7 +35,9 @@ class WayTuner(Tuner):
             self.jumps.of(memory)[tried] = np.square(np.diff(seen, axis=0)).mean(0) * len(seen) / window.sweeps
         way = WAY_AFTER.get(window.phase, self.strongest) if long_enough else self.strongest
         rates[BLOCK], rates[CARRIED] = way >= BLOCK, way == CARRIED
-        if window.phase == Phase.LAST_FIT:
+        # Only the strongest way can reach a plateau in a variance.
+        far = any(isinstance(tuner, FitTuner) and tuner.sees_far_mass(memory) for tuner in self.carriers)
+        if window.phase == Phase.LAST_FIT and not far:
             self._choose(memory, seen, window)
 
     def _choose(self, memory: Array, seen: Array, window: Window) -> None:

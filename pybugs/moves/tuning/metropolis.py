@@ -7,7 +7,7 @@ import numpy as np
 
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
-from pybugs.moves.kernels.proposals import FREEDOM, JUMP, KNOWN, LEAP, NEXT, TRIED, WALK
+from pybugs.moves.kernels.proposals import AFAR, FOUND, FREEDOM, JUMP, KNOWN, LEAP, NEXT, PROBING, TRIED, WALK
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
 
 BEST_STEP = 2.3  # in conditional sds
@@ -18,6 +18,8 @@ GOOD_FIT, FAIR_FIT, USELESS_FIT = 0.7, 0.3, 0.02
 NEARLY_GAUSSIAN = 0.5  # the sd of a quadratic's errors in the log density
 CHEAP = 300.0  # nanoseconds, below which dispatch is most of a density's cost
 FEWEST_TO_JUDGE, MOST_TO_SCORE, MOST_TO_COMPARE = 100, 2000, 24  # draws
+PROBES, MOST_PROBES, MOST_AFAR = 40, 0.5, 2  # for each leaf; and the most of those, and of real tries, for each sweep
+FAR_SHARE = 1e-4  # of probes that would go far, which a plateau with a tenth of a percent of the mass gives
 TRUSTED = 4  # effective draws for each three entries of the covariance, with which the moments need no help
 
 
@@ -56,7 +58,20 @@ class FitTuner(Tuner):
             jumps = self.effort if len(seen) > 4 * self.width + 10 else 0
             control[WALK] = self.effort if share > FAIR_FIT else self.effort * self.width
             control[LEAP], control[JUMP] = jumps if share < GOOD_FIT else 0, jumps
+        self._look_afar(control, window)
         tried[:] = accepted[:] = control[[KNOWN, NEXT]] = 0
+
+    def _look_afar(self, control: Array, window: Window) -> None:
+        """One window only probes, so that no visit to a plateau spoils the fit. Tries go on if it found any mass."""
+        if window.phase == Phase.SETTLING and control[JUMP]:
+            control[[AFAR, PROBING, FOUND]] = min(PROBES * self.width / window.sweeps, MOST_PROBES), 1, 0
+        elif control[PROBING]:
+            share = control[FOUND] * self.width / max(control[TRIED + AFAR] * self.lanes, 1)
+            control[[AFAR, PROBING]] = min(self.width, MOST_AFAR) * (share > FAR_SHARE), 0
+
+    def sees_far_mass(self, memory: Array) -> bool:
+        control = self.state.control.of(memory)
+        return bool(control[AFAR] and not control[PROBING])
 
     def _final_rates(self, seen: Array, share: float, window: Window) -> Array:
         """Walks, leaps and jumps for each sweep, given the share of jumps that are accepted."""
