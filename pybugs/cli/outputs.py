@@ -99,9 +99,11 @@ class Outputs:
 
     def check_model(self, samples: Samples) -> None:
         """Refuse now what the model could not give after the run. It is not built unless something needs it."""
+        self.further.check(samples)
+        if not self.need_replicates and self.options.prior_predictive is None:
+            return
         from pybugs.runs import derived
 
-        self.further.check(samples)
         if self.need_replicates:
             derived.replicate_nodes(samples.model)
         if self.options.prior_predictive is not None:
