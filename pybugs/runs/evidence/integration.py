@@ -25,9 +25,12 @@ from pybugs.starts.starting import Starter
 if TYPE_CHECKING:
     from pybugs.analysis.landscape import Landscape
 
-# Errors: the aim; one that is worth several times the run's length to better; one that is worth tempering; the worst.
-AIM, POOR, BAD, WORST = 0.012, 0.016, 0.03, 0.3
-FIRST_SWEEPS, LEAST_ALLOWANCE, PATIENCE, SPARE_NANOSECONDS = 2400, 16_000, 4, 3e8
+AIM = 0.012  # an error that is sought for as many sweeps as the run made
+POOR, SPARE_NANOSECONDS = 0.016, 3e8  # one that is worth this much work, however short the run was
+BAD, PATIENCE = 0.025, 4  # one that is worth several runs, and then tempering
+WORST = 0.3  # beyond this the error is itself unsure, and no figure is given
+FIRST_SWEEPS, LEAST_RUN = 2400, 4000
+HUGE = 1e100  # draws beyond this come from a tail in which densities overflow
 MOST_CHAINS = 4
 FIRST_SCOUTS, MORE_SCOUTS, SCOUT_BURNIN, SCOUT_DRAWS, MOST_PLACES = 4, 24, 300, 200, 8
 NEGLIGIBLE = 7.0  # in log mass
@@ -45,7 +48,7 @@ class Integration:
     """`ensemble` has chains that stand in the posterior, and may be moved. A run of them took `sweeps` in all."""
 
     def __init__(self, ensemble: Ensemble, sweeps: int, rng: np.random.Generator, progress: Progress) -> None:
-        self._rng, self._progress, self._allowance = rng, progress, max(sweeps, LEAST_ALLOWANCE)
+        self._rng, self._progress, self._allowance = rng, progress, max(sweeps, LEAST_RUN)
         self._home = self._walk(ensemble).reach(FIRST_SWEEPS)
         posterior = self._home.sampler.posterior
         self.integrand = Integrand(posterior, lambda leaves: np.concatenate(list(self._home.values(leaves))))
@@ -86,16 +89,19 @@ class Integration:
         """And whether the chains have mixed."""
         plain = layered = True
         sweeps = FIRST_SWEEPS
-        longest = max(PATIENCE * self._allowance, SPARE_NANOSECONDS / walk.sampler.cost)
+        spare = max(self._allowance, SPARE_NANOSECONDS / walk.sampler.cost)
+        longest = max(PATIENCE * self._allowance, spare)
         while True:
-            states = self._states(walk.reach(sweeps))
+            if not (np.abs(states := self._states(walk.reach(sweeps))) < HUGE).all():
+                return FAILED, False
             estimate, mixed, aim = self._bridged(states, None) if plain else FAILED, have_mixed(states), AIM
             if layered and estimate.error > AIM and self._effects:
                 other = self._bridged(states, self._effects)
                 # The plain proposal is the cheaper, and gains more from further draws.
                 plain, layered = estimate.error <= 2 * other.error, other.error <= estimate.error
                 estimate, aim = (other, POOR) if layered else (estimate, AIM)
-            limit = self._allowance if mixed and estimate.error < POOR else longest
+            limit = self._allowance if estimate.error < POOR else spare if estimate.error < BAD else longest
+            limit = limit if mixed else longest
             hopeless = mixed and sweeps > FIRST_SWEEPS and estimate.error * math.sqrt(sweeps / longest) > WORST
             if (mixed and estimate.error < aim) or 1.5 * sweeps > limit or hopeless:
                 return estimate, mixed
