@@ -70,6 +70,8 @@ def test_tempering_takes_over_from_a_bridge_that_fails(name, monkeypatch):
         ("for (i in 1:5) { x[i] ~ dnorm(m, t) I(0, ) }; m ~ dnorm(0, 1); t ~ dgamma(2, 2)", "sum(x[])"),
         ("a ~ dnorm(0, 1); b ~ dnorm(0, 1); c <- 1; c ~ dconstraint(a + b > 1)", "b"),
         ("a ~ dnorm(0, 1); b ~ dnorm(0, 1); c <- 1; c ~ dinterval(a - b, 0)", "b"),
+        ("a ~ dnorm(0, 1); one <- 1; one ~ dinterval(a, 1)", "a"),
+        ("a ~ dnorm(0.2, 1); one <- 1; one ~ dbern(step(abs(a) - 3))", "a"),
         ("a ~ dnorm(0, 1); c <- 0; c ~ dbern(step(a + 1))", "a"),
     ],
 )
@@ -96,6 +98,17 @@ def test_with_no_continuous_unknown_it_is_exact(text, exact):
 def test_censored_nodes_that_share_their_arguments_each_count():
     text = "y ~ dexp(rate); for (i in 1:4) { late[i] ~ dexp(rate) I(2, ) }; rate ~ dexp(1)"
     assert_right(evidence_of(text, {"y": 1}, 1000), -2 * math.log(10))
+
+
+def test_a_figure_that_cannot_be_trusted_is_not_given(monkeypatch):
+    monkeypatch.setattr(integration, "have_mixed", lambda draws: False)
+    with pytest.raises(pybugs.UsageError, match="cannot be estimated reliably"):
+        evidence_of("m ~ dnorm(0, 1); y ~ dnorm(m, 1)", {"y": 1}, 100)
+
+
+def test_densities_that_do_not_overlap_give_no_bridge():
+    rng = np.random.default_rng(1)
+    assert bridge.bridge(rng.normal(50, 10, (4, 500)), rng.normal(-50, 10, 2000)) is None
 
 
 def test_latent_normals_behind_binary_data():
@@ -138,7 +151,6 @@ def test_more_modes_than_can_be_weighed_are_refused():
         ("m ~ dnorm(0, 1); ones ~ dbern(exp(-m * m) / 1000)", {"ones": 1}, "ones trick"),
         ("m ~ dnorm(0, 1)", None, "needs observed nodes"),
         ("x[1:3] ~ drw1(1, t[]); y ~ dnorm(x[1], 1)", {"y": 1, "t": [1, 2, 3]}, "only up to a constant"),
-        ("x ~ dnorm(0, t); t ~ dgamma(0.001, 0.001); y ~ dbern(ilogit(x))", {"y": 1}, "cannot be estimated"),
     ],
 )
 def test_refusals(text, data, cause):

@@ -53,8 +53,9 @@ def _log_prior_mass(run: Run, rng: np.random.Generator, constrained: bool) -> Es
         prior = derive(constants.without_data(model.posterior, build(model.dag.program, model.inputs.data, model.seed)))
     if not np.isin(prior.graph.leaves_of(prior.factors), prior.leaves).all():  # a bound depends on missing data
         return FAILED
-    chains = burnt(new_chains(Sampler(prior), Starter(prior), MOST_CHAINS, rng, run.threads), DEFAULT_BURNIN)
-    return Integration(chains, 0, rng, run.progress).total(None)
+    starter = Starter(prior)
+    chains = burnt(new_chains(Sampler(prior), starter, MOST_CHAINS, rng, run.threads), DEFAULT_BURNIN)
+    return Integration(chains, 0, rng, run.progress).total(starter if constrained else None)
 
 
 def _estimate(run: Run) -> Evidence:

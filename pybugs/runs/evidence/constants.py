@@ -42,16 +42,22 @@ def _is_made_up(dag: Dag, plate: Plate) -> bool:
 
 def is_constraint(posterior: Posterior, part: Part) -> bool:
     """An observation that only says that continuous unknowns meet a condition, as in `one ~ dbern(step(b - a))`."""
-    if part.role != Role.OBSERVED or not isinstance(part.distribution, Bernoulli | Interval | Constraint):
+    graph, distribution = posterior.graph, part.distribution
+    if part.role not in (Role.OBSERVED, Role.ABSORBED) or not isinstance(
+        distribution, Bernoulli | Interval | Constraint
+    ):
         return False
-    graph = posterior.graph
+    if part.parameters[0].is_constant or isinstance(distribution, Constraint):
+        return not part.parameters[0].is_constant
     subject = part.parameters[0].nodes(graph)
-    if isinstance(part.distribution, Constraint):
+    if np.ptp(part.value.known()) or (
+        isinstance(distribution, Bernoulli) and (graph.whole[subject] != store.WHOLE).any()
+    ):
+        return False
+    if _is_made_up(posterior.dag, part.plate):
         return True
-    yes_or_no = isinstance(part.distribution, Interval) or (graph.whole[subject] == store.WHOLE).all()
     on_states = (graph.whole[graph.leaves_of(subject)] == store.WHOLE).any()
-    made_up = _is_made_up(posterior.dag, part.plate) and np.ptp(part.value.known()) == 0
-    return bool(yes_or_no and (made_up or (_all_ones(part.plate) and not on_states)))
+    return part.role == Role.OBSERVED and _all_ones(part.plate) and not on_states
 
 
 def _has_both_bounds(plate: Plate) -> bool:
