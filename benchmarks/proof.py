@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from tests.proof.default_runs import judge_default
 from tests.proof.generator import PAIRS, generate
 from tests.proof.judge import Verdict, judge
 
@@ -24,12 +25,12 @@ Record = dict[str, Any]
 FAILURES = ("wrong", "refused", "crashed")
 
 
-def run(seed: int) -> Record:
+def run(seed: int, default: bool) -> Record:
     began, case = time.process_time(), generate(seed)
     if case is None:
         return {"seed": seed, "outcome": "no model", "seconds": time.process_time() - began}
     try:
-        verdict = judge(case.sketch, case.lowered, seed)
+        verdict = judge_default(case.sketch, seed) if default else judge(case.sketch, case.lowered, seed)
     except Exception:
         verdict = Verdict("crashed", " ".join(traceback.format_exc(-1).split()))
     found = {"seed": seed, "base": case.base, "features": sorted(case.features), **verdict._asdict()}
@@ -50,6 +51,8 @@ def report(records: list[Record]) -> None:
     judged = [r for r in records if r.get("paths")]
     print(f"{len(records):,} seeds in {sum(r['seconds'] for r in records):.0f} CPU seconds:", end=" ")
     print(", ".join(f"{count:,} {outcome}" for outcome, count in Counter(r["outcome"] for r in records).most_common()))
+    if not judged:
+        return
     print(f"{sum(r['retried'] for r in judged):,} needed the long run.", end=" ")
     print(f"The median error of a model's worst mean is {np.median([r['precision'] for r in judged]):.3f} sds.\n")
     models, pairs = Counter(step for r in judged for step in r["paths"]), defaultdict(set)
@@ -67,6 +70,7 @@ def main() -> int:
     parser.add_argument("end", type=int, nargs="?", default=5000, help="the seed after the last")
     parser.add_argument("--log", type=Path, help="a file that gets a line of JSON for each model")
     parser.add_argument("--show", type=int, metavar="SEED")
+    parser.add_argument("--default", action="store_true", help="judge default runs, at the usual thresholds")
     options = parser.parse_args()
     if options.show is not None:
         show(options.show)
@@ -74,11 +78,11 @@ def main() -> int:
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done, records = {record["seed"]: record for record in map(json.loads, lines)}, []
     for seed in range(options.first, options.end):
-        records.append(record := done.get(seed) or run(seed))
+        records.append(record := done.get(seed) or run(seed, options.default))
         if options.log and seed not in done:
             with options.log.open("a") as log:
                 print(json.dumps(record), file=log)
-        if record["outcome"] in (*FAILURES, "slow"):
+        if record["outcome"] in (*FAILURES, "slow", "warned", "redone"):
             what = f"{record['base']}, with {', '.join(record['features'])}"
             print(f"{seed} {record['outcome']} ({what}): {record['detail']}", file=sys.stderr)
     report(records)
