@@ -2,6 +2,7 @@
 
 python -m benchmarks.proof                        # seeds 0 to 4,999
 python -m benchmarks.proof 1000 2000 --log FILE   # a slice; seeds that are already in the log are not run again
+python -m benchmarks.proof 0 1000 --default       # default runs, which also counts the audit's alarms
 python -m benchmarks.proof --show 1234            # one model, with its verdict
 """
 
@@ -30,7 +31,9 @@ def run(seed: int, default: bool) -> Record:
     if case is None:
         return {"seed": seed, "outcome": "no model", "seconds": time.process_time() - began}
     try:
-        verdict = judge_default(case.sketch, seed) if default else judge(case.sketch, case.lowered, seed)
+        verdict = (
+            judge_default(case.sketch, seed) if default else judge(case.sketch, case.lowered, seed, styles=case.styles)
+        )
     except Exception:
         verdict = Verdict("crashed", " ".join(traceback.format_exc(-1).split()))
     found = {"seed": seed, "base": case.base, "features": sorted(case.features), **verdict._asdict()}
@@ -41,8 +44,8 @@ def show(seed: int) -> None:
     if (case := generate(seed)) is None:
         sys.exit("This seed gives no model.")
     print(f"# {case.base}, with {', '.join(case.features)}. Chosen samplers: {case.sketch.sampler}")
-    print(f"# Lowered: {' '.join(case.lowered)}\n{case.sketch}")
-    verdict = judge(case.sketch, case.lowered, seed)
+    print(f"# Lowered: {' '.join(case.lowered)}\n# Plans: {case.styles}\n{case.sketch}")
+    verdict = judge(case.sketch, case.lowered, seed, styles=case.styles)
     print(f"# Met: {'; '.join(verdict.paths)}")
     print(f"# {verdict.outcome}, {verdict.errors:.1f} errors apart: {verdict.detail}")
 

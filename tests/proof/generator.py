@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pybugs.planning.styles import STYLES
+
 from .bases import BASES
 from .features import FEATURES, Draft, is_observed
 from .oracle import Particles, effective_size
@@ -14,6 +16,7 @@ from .thresholds import choose_lowered
 PAIRS = list(itertools.combinations(FEATURES, 2))
 ROUND = len(PAIRS) * len(BASES)
 THIRD_FEATURE = 0.25
+STYLE_COUNTS = (0.5, 0.3, 0.2)  # the chances of the usual plan, of another, and of two in turn
 PILOT, LEAST_SHARE = 1500, 0.03  # particles, and the share of them that the data must leave effective
 PILOT_OF_A_CUT, MOST_BIAS = 15_000, 0.03  # in sds. The run that decides has more particles, and less bias
 ATTEMPTS = 40
@@ -25,6 +28,7 @@ class Case(NamedTuple):
     features: tuple
     sketch: Sketch
     lowered: tuple
+    styles: tuple  # candidate plans with their repeats, or none for the usual plan
 
 
 def _simulate(draft, rng):
@@ -60,6 +64,11 @@ def _has_an_answer(sketch, rng):
     return (weights := pilot.weights()).any() and pilot.bias(weights) < MOST_BIAS
 
 
+def _choose_styles(rng):
+    names = rng.choice(list(STYLES), rng.choice(len(STYLE_COUNTS), p=STYLE_COUNTS), replace=False).tolist()
+    return tuple((name, int(rng.integers(1, 3))) for name in names)
+
+
 def recipe(seed):
     """A base and a pair of features."""
     turn, place = divmod(seed, len(PAIRS))
@@ -79,7 +88,7 @@ def generate(seed):
                 FEATURES[feature](draft)
             if _has_an_answer(sketch := _simulate(draft, rng), rng):
                 wanted = BASES[base].lowered + ("thresholds.LONG",) * ("recursion" in features)
-                return Case(seed, base, features, sketch, choose_lowered(rng, wanted))
+                return Case(seed, base, features, sketch, choose_lowered(rng, wanted), _choose_styles(rng))
         except FloatingPointError:
             continue
     return None

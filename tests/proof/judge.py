@@ -14,6 +14,7 @@ import numpy as np
 import pybugs
 from pybugs.errors import BugsError
 from pybugs.moves import cuts
+from pybugs.planning.plan import Choice
 
 from .oracle import Particles, effective_size
 from .paths import moves_of, watching
@@ -91,9 +92,10 @@ def _sweeps(run):
     return max(np.clip(NANOSECONDS / run.sampler.cost, FEWEST_SWEEPS, SWEEPS) / dearer, 2 * BATCHES)
 
 
-def _trial(model, chosen, sketch, seed, effort):
-    """One chain of the plan as it is: no audit, and no second attempt that could hide a fault."""
+def _trial(model, chosen, choices, sketch, seed, effort):
+    """One chain of the plan as it is: no audition, no audit and no second attempt that could hide a fault."""
     run = model.start(iterations=1, sampler=chosen, seed=seed, threads=1, progress=False)
+    run.use_choices(choices)
     run.watch(sketch.monitors)
     run.burn(BURNIN)
     run.sample(int(effort * _sweeps(run)))
@@ -110,18 +112,26 @@ def _trial(model, chosen, sketch, seed, effort):
     return Verdict(outcome, detail, errors, precision)
 
 
-def judge(sketch, lowered=(), seed=0, effort=1):
-    """`effort` multiplies the length of both samples."""
+def judge(sketch, lowered=(), seed=0, effort=1, styles=()):
+    """`effort` multiplies the length of both samples. Every component gets the `styles`, each with its repeats."""
     with lowering(lowered), watching() as rewrites, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             model = pybugs.loads(sketch.text, sketch.data, dialect="bugs")
             sampled = {unknown.name for unknown in model.posterior.unknowns}
             chosen = {name: kind for name, kind in sketch.sampler.items() if name in sampled}
+            components = range(len(model.sampler().plan.components) if styles and not chosen else 0)
+            rewrites.clear()
+            choices = [Choice(number, *style) for number in components for style in styles]
             with mock.patch.object(cuts, "MOST_REPEATS", SCREENING_REPEATS):
-                verdict = _trial(model, chosen, sketch, 2 * seed, effort)
+                verdict = _trial(model, chosen, choices, sketch, 2 * seed, effort)
             if verdict.errors > DOUBTED or verdict.outcome != "right":
-                verdict = _trial(model, chosen, sketch, 2 * seed + 1, LONGER * effort)._replace(retried=True)
+                verdict = _trial(model, chosen, choices, sketch, 2 * seed + 1, LONGER * effort)._replace(retried=True)
         except BugsError as error:
             return Verdict("refused", str(error))
-    return verdict._replace(paths=tuple(sorted(moves_of(model.sampler(chosen).updates) | rewrites)))
+        plans = {f"plan: {choice.style}" for choice in choices} | (
+            {"two plans in turn"} if len(styles) > 1 and choices else set()
+        )
+        return verdict._replace(
+            paths=tuple(sorted(moves_of(model.sampler(chosen, choices).updates) | rewrites | plans))
+        )

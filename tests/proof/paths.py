@@ -51,4 +51,6 @@ def watching():
 
 def moves_of(plan):
     """Without the sizes of their blocks."""
-    return {re.sub(r"(,? in blocks)? of \d+", "", move) for _, moves in plan for move in moves.split("; ")}
+    return {re.sub(r"(,? in blocks)? of \d+", "", move) for _, moves in plan for move in moves.split("; ")} - {
+        "repeated 2 times"
+    }

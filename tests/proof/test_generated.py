@@ -12,7 +12,7 @@ SEEDS = range(3 * len(PAIRS))
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_generated_model_is_sampled_rightly(seed):
     case = generate(seed)
-    verdict = judge(case.sketch, case.lowered, seed)
+    verdict = judge(case.sketch, case.lowered, seed, styles=case.styles)
     assert verdict.outcome in ("right", "slow"), f"{verdict.outcome}: {verdict.detail}\n{case.sketch}"
 
 

@@ -70,6 +70,7 @@ def holders(name):
 @contextmanager
 def lowering(names):
     """`names` may be the ends of names."""
+    assert all(any(name.endswith(end) for name in THRESHOLDS) for end in names), names
     with pytest.MonkeyPatch.context() as patch:
         for name in THRESHOLDS:
             for module in holders(name) if name.endswith(tuple(names)) else ():
