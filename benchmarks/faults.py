@@ -19,28 +19,28 @@ from benchmarks.faults_planted import FAULTS, Fault
 ROOT = Path(__file__).parent.parent
 COPIED = ("pybugs", "grammars", "tests", "pyproject.toml")
 # A fault that only crashes, or only changes the plan, says nothing about the test's power.
-SIGN = "AssertionError: wrong"
+SIGNS = {"AssertionError: wrong": "caught", "AssertionError: redone": "caught by the run's audit"}
 
 
 def run_tests(faults: list[Fault], copy: Path) -> subprocess.CompletedProcess[str]:
-    tests = {f"tests/proof/test_paths.py::test_path[{fault.test}]" for fault in faults}
+    names = {fault.test if fault.test.startswith("test_") else f"test_path[{fault.test}]" for fault in faults}
+    tests = [f"tests/proof/test_paths.py::{name}" for name in sorted(names)]
     # Without bytecode, since a file that is changed and restored within a second could pass for unchanged.
     environment = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", *sorted(tests)]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", *tests]
     return subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
 
 
 def outcome(fault: Fault, copy: Path) -> str:
-    path = copy / "pybugs" / fault.file
-    source = path.read_text(encoding="utf-8")
-    if source.count(fault.old) != 1:
+    sources = {path: path.read_text(encoding="utf-8") for path in (copy / "pybugs").rglob("*.py")}
+    if sum(source.count(fault.old) for source in sources.values()) != 1:
         return "out of date"
+    path, source = next(entry for entry in sources.items() if fault.old in entry[1])
     path.write_text(source.replace(fault.old, fault.new), encoding="utf-8")
     done = run_tests([fault], copy)
     path.write_text(source, encoding="utf-8")
-    if SIGN in done.stdout:
-        return "caught"
-    return "survives" if done.returncode == 0 else "the test fails for another reason"
+    otherwise = "survives" if done.returncode == 0 else "the test fails for another reason"
+    return next((verdict for sign, verdict in SIGNS.items() if sign in done.stdout), otherwise)
 
 
 def main() -> int:
@@ -54,12 +54,13 @@ def main() -> int:
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, Path(folder, name))
         if (unchanged := run_tests(chosen, Path(folder))).returncode:
             sys.exit(f"The tests must pass before a fault is planted.\n{unchanged.stdout}")
-        print("| Fault | File | Outcome |\n|---|---|---|")
+        print("| Fault | Outcome |\n|---|---|")
         for fault in chosen:
             outcomes.append(outcome(fault, Path(folder)))
-            print(f"| {fault.description} | `{fault.file}` | {outcomes[-1]} |", flush=True)
-    print(f"\n{outcomes.count('caught')} of {len(outcomes)} caught")
-    return int(outcomes.count("caught") < len(outcomes))
+            print(f"| {fault.description} | {outcomes[-1]} |", flush=True)
+    caught = sum(each in SIGNS.values() for each in outcomes)
+    print(f"\n{caught} of {len(outcomes)} caught")
+    return int(caught < len(outcomes))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from pybugs.moves import gradients, metropolis, restated, separate
+from pybugs.moves import gradients, metropolis, separate
 from pybugs.planning import plan
 
 
@@ -19,8 +19,6 @@ def _changed(result, terms, *arguments):
 
 REWRITES = {
     "walls turned into limits": (plan, "absorb_walls", _changed),
-    "counts restated as reals": (restated, "counts_as_reals", _found),
-    "recursion restated in its states": (restated, "innovations_as_states", _found),
     "terms split by cases": (separate, "split_by_cases", _changed),
     "squares compressed": (separate, "compressed", _changed),
     "separate components": (separate, "alike_components", lambda sets, *arguments: sets[0][1] is not None),

@@ -3,8 +3,10 @@
 import pytest
 
 from .bases import BLOCKS
+from .default_runs import judge_default
 from .judge import judge
 from .sketch import sketched
+from .thresholds import lowering
 
 EFFORT = 4
 ALONE = (*BLOCKS, "MOST_TERMS_BACKED")  # no slice sampler backs the block
@@ -14,8 +16,8 @@ COUNTS = "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbin(0.04, n[i
 LEVEL = "h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:6; y[k] ~ dnorm(h[3 * k], 0.6) for k in 1:2; "
 
 
-def case(path, lines, lowered=(), **options):
-    return path, lines, lowered, options
+def case(path, lines, lowered=(), styles=(), **options):
+    return path, sketched(lines, **options), lowered, styles
 
 
 CASES = {
@@ -138,7 +140,7 @@ CASES = {
         y=[1, 4],
     ),
     "restated recursion": case(
-        "recursion restated",
+        "restated as states",
         LEVEL + "s ~ dgamma(4, 4); h[k] <- 0.8 * h[k - 1] - 0.5 * s * e[k] for k in 2:6",
         ["LONG"],
         y=[2, -1],
@@ -146,7 +148,7 @@ CASES = {
     "innovations switched off": case(
         "enumeration", LEVEL + "z ~ dbern(0.5); h[k] <- 0.8 * h[k - 1] + z * e[k] for k in 2:6", ["LONG"], y=[2, -1]
     ),
-    "counts as reals": case("counts restated", "p ~ dbeta(3, 3); n ~ dpois(2); y ~ dbin(p, n)", y=1),
+    "counts as reals": case("restated as continuous", "p ~ dbeta(3, 3); n ~ dpois(2); y ~ dbin(p, n)", y=1),
     "walls": case(
         "walls",
         "b ~ dnorm(0, 1); z[i] ~ dnorm(b, 1) for i in 1:2; y[i] ~ dbern(step(2 * z[i] - 1)) for i in 1:2",
@@ -241,13 +243,33 @@ CASES = {
         "; y[k] ~ dbern(0.4 * z[k]) for k in 1:5",
         y=[0, 1, 0, 0, 0],
     ),
+    "two plans in turn": case(
+        "two plans",
+        "q ~ dbeta(1, 1); z[i] ~ dbern(q) for i in 1:4; y[i] ~ dbin(0.4 * z[i], 2) for i in 1:4",
+        styles=[("usual", 1), ("slices", 1)],
+        y=[0, 0, 1, 0],
+    ),
     "censored count": case("", "r ~ dgamma(3, 1); n ~ dpois(r); y ~ dinterval(n, 2)", y=1),
 }
 
 
+MODES = (
+    "a ~ dnorm(0.3, 1); side <- step(a); b[k] ~ dnorm(12 * side, 1 + 8 * side) for k in 1:2"
+    "; z ~ dbin(0.1 + 0.8 * side, 3); y ~ dnorm(0.01 * (b[1] + b[2]) + 0.1 * z, 1)"
+)
+
+
+def assert_right(verdict):
+    assert verdict.outcome == "right", f"{verdict.outcome}: {verdict.detail}"
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_path(name):
-    path, lines, lowered, options = CASES[name]
-    verdict = judge(sketched(lines, **options), lowered, effort=EFFORT)
-    assert verdict.outcome == "right", f"{verdict.outcome}: {verdict.detail}"
+    path, sketch, lowered, styles = CASES[name]
+    assert_right(verdict := judge(sketch, lowered, effort=EFFORT, styles=styles))
     assert any(path in met for met in verdict.paths), verdict.paths
+
+
+def test_jumps_between_modes():
+    with lowering(["FEW_PARAMETERS"]):  # so that z is not summed out, and must follow each jump
+        assert_right(judge_default(sketched(MODES, y=0)))
