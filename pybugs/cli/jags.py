@@ -34,7 +34,8 @@ def as_jags(arguments: Sequence[str]) -> int:
 
     status = console.reporting(command)
     if status != console.DONE:
-        console.show("Deleting model\n")  # runjags waits for this line, even after a failure
+        # runjags looks for the word "error", and waits for the last line even after one.
+        console.show("The script was ended by an error\nDeleting model\n")
     return status
 
 

@@ -25,7 +25,7 @@ class _JagsBuilder(lark.Transformer):
 
 
 def _text(token: lark.Token) -> str:
-    return token[1:-1] if token.type == "STRING" else str(token)
+    return token.strip("<>")[1:-1] if token.type == "STRING" else str(token)
 
 
 def parse_script(source: Source) -> list[Command]:
