@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from pybugs.model import load, resume
 from pybugs.r.requests import Reply, Request
 from pybugs.r.values import argument, by_chain, call, for_r, members, values_in
 from pybugs.r.wire import Vector
+from pybugs.results.table import Table
 from pybugs.runs.samples import Samples
 
-_ONLY_FOR_PYTHON = {"checkpointer", "rows", "to_arviz", "to_pandas", "warn_of_problems"}
+_LOST = "this table is from another R session, so make it again from its fit"
+_ONLY_FOR_PYTHON = {"checkpointer", "locate", "rows", "to_arviz", "to_pandas", "warn_of_problems"}
 
 
 def _given(item: Vector | None, role: str) -> Any:
@@ -52,35 +55,56 @@ def _fit(samples: Samples) -> Reply:
     return Reply(Vector(fit, {"class": "pybugs_fit"}), samples, {"checkpoint": checkpoint})
 
 
+def _arguments(request: Request, name: str) -> list[tuple[str, Any]]:
+    """A table among them comes as its key."""
+
+    def meant(item: Vector) -> Any:
+        if "pybugs_key" in item.attribute("class"):
+            return request.lookup(item.items[0], UsageError(_LOST))
+        if isinstance(item.items, list) and not item.attribute("names"):
+            return [meant(each) for _, each in members(item)]
+        return argument(item)
+
+    return [(own, meant(item)) for own, item in members(request.raw[name])]
+
+
 def run(request: Request) -> Reply:
-    options = request.raw["options"]
     source = request["path"] or Source("<model>", request["text"])
-    model_options = {name: argument(item) for name, item in members(request.raw["model_options"])}
-    model = load(source, _given(request.raw["data"], "data"), _inits(request.raw["inits"]), **model_options)
-    return _fit(call(model.sample, options))
+    data, inits = _given(request.raw["data"], "data"), _inits(request.raw["inits"])
+    model = load(source, data, inits, **request["model_options"])
+    return _fit(call(model.sample, _arguments(request, "options")))
 
 
 def revive(request: Request) -> Reply:
+    if not request["checkpoint"]:
+        raise UsageError(_LOST)
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "this fit")).write_bytes(request["checkpoint"])
         return Reply(None, resume(path, threads=request["threads"], progress=request["progress"]))
 
 
-def _methods() -> tuple[str, ...]:
-    names = (name for name, _ in inspect.getmembers(Samples, inspect.isfunction))
-    return tuple(name for name in names if not name.startswith("_") and name not in _ONLY_FOR_PYTHON)
+def _public(thing: Any, besides: Iterable[str] = ()) -> list[str]:
+    return sorted({name for name in dir(thing) if not name.startswith("_")}.difference(besides))
 
 
 def methods(request: Request) -> Reply:
     """Every method of `Samples` is one of a fit, so a new one needs no code here or in R."""
-    return Reply(_methods())
+    return Reply(tuple(x for x in _public(Samples, _ONLY_FOR_PYTHON) if inspect.isfunction(getattr(Samples, x))))
 
 
-def method(request: Request) -> Reply:
+def _table(table: Table) -> Reply:
+    """R reaches what a kind of table adds to `Table` in the same way."""
+    added = _public(table, dir(Table((), {})))
+    functions = tuple(name for name in added if inspect.isfunction(getattr(type(table), name, None)))
+    return Reply(for_r(table), table if added else None, {"members": tuple(added), "methods": functions})
+
+
+def member(request: Request) -> Reply:
     """R's objects do not change, so a method that changes the run gives a new fit. The old one has its checkpoint."""
     name = request["name"]
-    if name not in _methods():
-        raise UsageError(f"a fit has no method {name}")
-    samples = request.release() if name in ("extend", "complete") else request.held
-    result = call(getattr(samples, name), request.raw["arguments"])
-    return _fit(samples) if result is samples else Reply(for_r(result))
+    owner = request.release() if name in ("extend", "complete") else request.held
+    if inspect.ismethod(result := getattr(owner, name)):
+        result = call(result, _arguments(request, "arguments"))
+    if isinstance(result, Samples):
+        return _fit(result)
+    return _table(result) if isinstance(result, Table) else Reply(for_r(result))

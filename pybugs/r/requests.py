@@ -31,11 +31,14 @@ class Request:
     def strings(self, name: str) -> tuple[str, ...]:
         return tuple(map(str, self.raw[name].items)) if self.raw.get(name) else ()
 
+    def lookup(self, key: str, if_unknown: Exception) -> Any:
+        if key not in self._objects:
+            raise if_unknown
+        return self._objects[key]
+
     @property
     def held(self) -> Any:
-        if self["key"] not in self._objects:
-            raise Gone
-        return self._objects[self["key"]]
+        return self.lookup(self["key"], Gone())
 
     def release(self) -> Any:
         held = self.held

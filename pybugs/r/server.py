@@ -118,7 +118,8 @@ class Server:
                 self._working = False
         if held is None:
             return {"value": value}
-        self._objects.pop(request["key"], None)
+        if self._objects.get(request["key"]) is held:
+            request.release()
         self._objects[key := secrets.token_hex(8)] = held
         return {"value": value, "kept": {**kept, "key": key}}
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,29 +37,31 @@ def _numbers(vector: Vector) -> np.ndarray:
 
 
 def argument(vector: Vector | None) -> Any:
-    """As Python would have written it: a vector of one is a single value, and one with names is a dict."""
+    """As Python would have written it: a vector of one is a single value, and a list with names is a dict."""
     if vector is None or isinstance(vector.items, bytes):
         return vector and vector.items
+    if isinstance(vector.items, list):
+        items, names = [argument(x) for x in vector.items], vector.attribute("names")
+        return dict(zip(names, items, strict=True)) if names else items
     if isinstance(vector.items, np.ndarray):
         kind = bool if vector.is_logical else int
         items = [kind(x) if x.is_integer() else x for x in _numbers(vector).tolist()]
     else:
-        items = [argument(x) for x in vector.items] if isinstance(vector.items, list) else list(vector.items)
-    if len(items) == 1 and not isinstance(vector.items, list):
-        return dict(zip(names, items, strict=True)) if (names := vector.attribute("names")) else items[0]
-    return dict(zip(names, items, strict=True)) if (names := vector.attribute("names")) else items
+        items = list(vector.items)
+    if len(shape := vector.attribute("dim")) > 1:
+        return np.reshape(items, shape, order="F")
+    return items[0] if len(items) == 1 else items
 
 
-def call(function: Callable[..., Any], arguments: Vector | None, *first: Any) -> Any:
-    """A function's result for a list of R's arguments. In their names, a dot is as good as an underscore."""
-    given = [(name.replace(".", "_"), argument(item)) for name, item in members(arguments)]
+def call(function: Callable[..., Any], arguments: Sequence[tuple[str, Any]]) -> Any:
+    """Arguments with no name go by position. In names, a dot is as good as an underscore."""
+    signature = inspect.signature(function)
+    named = {name.replace(".", "_"): value for name, value in arguments if name}
     try:
-        bound = inspect.signature(function).bind(
-            *first, *(x for k, x in given if not k), **{k: x for k, x in given if k}
-        )
+        bound = signature.bind(*(value for name, value in arguments if not name), **named)
     except TypeError as error:
-        names = ", ".join(inspect.signature(function).parameters)
-        raise UsageError(f"{function.__name__}: {error}", advice=f"Its arguments are {names or 'none'}.") from None
+        advice = f"Its arguments are {', '.join(signature.parameters) or 'none'}."
+        raise UsageError(f"{function.__name__}: {error}", advice=advice) from None
     return function(*bound.args, **bound.kwargs)
 
 
@@ -70,6 +74,9 @@ def _datum(name: str, vector: Vector) -> Datum:
     if isinstance(vector.items, list):
         advice = "Make it a vector or matrix, with unlist() or as.matrix()."
         return Unusable.because(f"{name} is a list, not an array", None, advice)
+    if isinstance(vector.items, tuple):
+        with suppress(ValueError):  # rjags takes numbers that are written as text, and packages rely on that
+            vector = replace(vector, items=np.array(["nan" if x is None else x for x in vector.items], float))
     if not isinstance(vector.items, np.ndarray) or _TIMES.intersection(vector.attribute("class")):
         advice = "Use factor() for categories, and as.numeric() for dates and times."
         return Unusable.because(f"{name} holds text, dates or something else that is not numbers", None, advice)

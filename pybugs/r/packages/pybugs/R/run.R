@@ -1,4 +1,4 @@
-# pybugs::run() and the fit that it returns.
+# pybugs::run().
 
 as_code <- function(call) {
   paste(deparse(call, width.cutoff = 500, control = "digits17"), collapse = "\n")
@@ -11,11 +11,6 @@ model_source <- function(model) {
   if (!is.character(model) || !length(model)) fail("a model is a file, text, an R function or nimbleCode")
   is_path <- length(model) == 1 && (!grepl("[{\n]", model) || (nchar(model, "bytes") < 1000 && file.exists(model)))
   if (is_path) list(path = path.expand(model)) else list(text = paste(model, collapse = "\n"))
-}
-
-with_handle <- function(value, handle) {
-  if (inherits(value, "pybugs_fit")) attr(value, "handle") <- handle
-  value
 }
 
 run <- function(model, data = NULL, monitor = NULL, inits = NULL, chains = NULL, iterations = NULL, seed = NULL, ...,
@@ -33,44 +28,4 @@ run <- function(model, data = NULL, monitor = NULL, inits = NULL, chains = NULL,
   arguments <- c(model_source(model), list(data = data, inits = inits, options = options, model_options = model_options))
   handle <- new.env(parent = emptyenv())
   with_handle(ask_python("fits.run", arguments, handle), handle)
-}
-
-call_method <- function(fit, name, arguments) {
-  handle <- new.env(parent = emptyenv())
-  request <- list(name = name, arguments = arguments)
-  value <- ask_python("fits.method", request, attr(fit, "handle"), into = handle, progress = interactive())
-  if (is.null(value)) invisible() else with_handle(value, handle)
-}
-
-method_names <- function() {
-  if (is.null(session$methods)) session$methods <- ask_python("fits.methods")
-  session$methods
-}
-
-`$.pybugs_fit` <- function(x, name) {
-  if (name %in% names(x) || !name %in% method_names()) x[[name]] else function(...) call_method(x, name, list(...))
-}
-
-.DollarNames.pybugs_fit <- function(x, pattern = "") grep(pattern, c(names(x), method_names()), value = TRUE)
-
-summary.pybugs_fit <- function(object, ...) if (...length()) object$summary(...) else object$table
-
-update.pybugs_fit <- function(object, iterations, ...) object$extend(iterations, ...)
-
-as.matrix.pybugs_fit <- function(x, ...) do.call(rbind, x$mcmc)
-
-as.mcmc.list.pybugs_fit <- function(x, ...) x$mcmc
-
-as_draws.pybugs_fit <- function(x, ...) posterior::as_draws_array(x$mcmc)
-
-print.pybugs_table <- function(x, digits = 4, ...) {
-  print.data.frame(x, digits = digits, ...)
-  writeLines(as.character(attr(x, "notes")))
-  invisible(x)
-}
-
-print.pybugs_fit <- function(x, ...) {
-  print(x$table, ...)
-  writeLines(x$problems)
-  invisible(x)
 }

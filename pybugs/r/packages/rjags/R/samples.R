@@ -25,6 +25,7 @@ margins_of <- function(x) {
 summary.mcarray <- function(object, FUN, ...) {
   margins <- margins_of(object)
   stat <- if (any(margins)) apply(object, which(!margins), FUN, ...) else c(unclass(object))
+  if (is.array(stat)) stat <- array(stat, unname(dim(stat)), dimnames(stat))
   structure(list(stat = stat, drop.dims = dim(object)[margins]), class = "summary.mcarray")
 }
 
