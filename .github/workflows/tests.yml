@@ -47,12 +47,18 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - name: Install R's coda package, which reads our CODA files in the tests
+      - name: Install R and coda, for the tests of the R package and of CODA files
         if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y --no-install-recommends r-cran-coda
+        run: sudo apt-get update && sudo apt-get install -y --no-install-recommends r-cran-coda r-cran-posterior
       - name: Install, as a user would
         run: python -m pip install ".[test]" ${{ matrix.pins }}
       - name: Run the installed copy, away from the checkout, which also fills the kernel cache
         working-directory: ${{ runner.temp }}
         run: pybugs examples jeremy
+      - name: Install the R package from the wheel, and check it
+        if: runner.os == 'Linux'
+        run: |
+          pybugs install-r --lib "$RUNNER_TEMP/r-library"
+          echo "PYBUGS_TEST_R_LIBRARY=$RUNNER_TEMP/r-library" >> "$GITHUB_ENV"
+          .ci/check-r
       - run: python -m pytest -n auto

@@ -34,6 +34,7 @@ from pybugs.runs.verdict import find_problems
 MOST_PASSING_VALUES = 25_000_000
 # Callers make a draw or two just to learn the names, or to simulate data.
 FEWEST_JUDGED = 10
+_SAME_AS = {"modes": "unconverged"}  # one stretch of draws may show the one, and the next the other
 
 
 class Chains:
@@ -121,9 +122,9 @@ class Chains:
             draws = Draws(names, np.concatenate([each.values for each in group]), {}, first, thin)
             found += find_problems(draws, continuous, self.steered.findings)
         asked = zlib.crc32(repr([(monitor.text, monitor.count) for monitor in judged]).encode())
-        if new := {key: problem for problem in found if (key := f"{problem.kind} {asked}") not in self.reported}:
-            self.reported.update(new)
-            text = "\n".join(map(str, new.values()))
+        marks = {str(problem): f"{_SAME_AS.get(problem.kind, problem.kind)} {asked}" for problem in found}
+        if text := "\n".join(words for words, mark in marks.items() if mark not in self.reported):
+            self.reported.update(marks.values())
             announce(ConvergenceWarning(f"up to iteration {self.iteration}, {text}"), stacklevel=2)
 
     @cached_property

@@ -14,7 +14,7 @@ MODEL = """model {
     mu ~ dnorm(0, 1)
     for (j in 1:2) { for (k in 2:3) { b[j, k] ~ dnorm(10 * j + k, 1e6) } }
 }"""
-START = 'model in "model.bug"\ndata in data.R\ncompile, nchains(2)\n'
+START = 'set seed 1; model in "model.bug"\ndata in data.R\ncompile, nchains(2)\n'
 
 
 @pytest.fixture(autouse=True)

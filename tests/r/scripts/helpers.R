@@ -1,5 +1,6 @@
 # Each script is run with these, and fails at the first check that does.
 options(warn = 2)
+set.seed(1)
 
 near <- function(found, exact, error) {
   if (length(found) != length(exact) || !isTRUE(all(abs(found - exact) <= 5 * error))) {

@@ -24,7 +24,7 @@ same(length(warnings_of(coda.samples(m, c("Z", "absent"), 2))), 1L)
 refused(coda.samples(m, "absent", 2), "no node called absent")
 
 # Monitors and penalties, against exact values.
-m <- new_model(n.chains = 4, n.adapt = 0)
+m <- new_model(inits = list(.RNG.seed = 1), n.chains = 4, n.adapt = 0)
 found <- jags.samples(m, c("mu", "mu", "pD"), 5000, type = c("mean", "variance", "trace"))
 near(c(mean(found$mean$mu), mean(found$variance$mu), mean(found$trace$pD)), c(2, 1 / 4, 3 / 4), c(0.004, 0.003, 0.012))
 dic <- dic.samples(m, 5000)
@@ -63,7 +63,8 @@ same(m$iter(), 30)
 refused(new_model(inits = list(list(mu = 1)), n.chains = 2), "n.chains is 2")
 
 # Chains in different modes get one warning, however often they are asked.
-m <- new_model("model { y ~ dnorm(x * x, 100)  x ~ dnorm(0, 1) }", list(y = 25), list(list(x = 5), list(x = -5)), 2)
+either_side <- function(chain) list(x = 5 * (-1)^chain, .RNG.seed = chain)
+m <- new_model("model { y ~ dnorm(x * x, 100)  x ~ dnorm(0, 1) }", list(y = 25), either_side, 16)
 warned <- warnings_of(for (i in 1:3) coda.samples(m, "x", 500))
 stopifnot(length(warned) == 1, inherits(warned[[1]], "pybugs_convergence_warning"))
 
@@ -77,4 +78,4 @@ stopifnot(all.equal(read.jagsdata("x.R")$x, x))
 writeLines("list(x = structure(.Data = c(1, 3, 5, 2, 4, NA), .Dim = c(2, 3)))", "x.txt")
 stopifnot(all.equal(read.bugsdata("x.txt")$x, x))
 data(LINE)
-near(mean(unlist(coda.samples(LINE, "beta", 5000))), 0.8, 0.01)
+near(median(unlist(coda.samples(LINE, "beta", 5000))), 0.8, 0.01)

@@ -1,5 +1,5 @@
 pybugs::use_as_jags(quiet = TRUE)
-m <- jags.model(textConnection(NORMAL), Y)
+m <- jags.model(textConnection(NORMAL), Y, list(.RNG.seed = 1))
 work <- function(k, m) list(format(utils::packageVersion("rjags")), mean(rjags::coda.samples(m, "mu", 2000)[[1]]))
 check <- function(results) for (result in results) {
   same(result[[1]], "4.99")
