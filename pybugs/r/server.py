@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 PROTOCOL = 1
 """Raise it, here and in the R package, when the two would no longer understand each other."""
 PATIENCE_SECONDS, PASSWORD_SECONDS = 120, 5
+MOST_SENT_BYTES = 1 << 20
+"""R reads a file ten times as fast as a socket, so a larger answer is left in one."""
 _WORKERS = ("fits", "rjags")
 
 
@@ -68,7 +70,8 @@ class _Console(io.TextIOBase):
 
 
 class Server:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, parcel: str) -> None:
+        self._parcel = parcel
         self._connection, self._out = connection, connection.makefile("wb")
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._sending = threading.Lock()
@@ -80,6 +83,11 @@ class Server:
         from pybugs.runs.threads import uninterrupted
 
         pieces = wire.encoded(message)
+        if sum(memoryview(piece).nbytes for piece in pieces) > MOST_SENT_BYTES:
+            with contextlib.suppress(OSError):  # if the disk is full, the socket will do
+                with open(self._parcel, "wb") as file:
+                    file.writelines(pieces)
+                pieces = wire.encoded({"parcel": self._parcel})
         with uninterrupted(), self._sending:
             self._out.writelines(pieces)
             self._out.flush()
@@ -158,4 +166,4 @@ def serve(address_file: str) -> NoReturn:
         with contextlib.suppress(OSError):
             os.setsid()  # the terminal's signals are for R, which passes on those that matter
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Server(_accept(address_file)).serve()
+    Server(_accept(address_file), f"{address_file}.parcel").serve()

@@ -34,6 +34,10 @@ saveRDS(fit, "fit.rds")
 closeAllConnections()
 same(update(readRDS("fit.rds"), 500)$mcmc, longer$mcmc)
 
+# So many draws come by way of a file.
+large <- pybugs::run(NORMAL, Y, iterations = 1e5, chains = 2)
+stopifnot(all.equal(mean(as.matrix(large)), large$table$mean), !length(list.files(tempdir(), "parcel")))
+
 refused(pybugs::run("no such.bug"), "no such.bug")
 refused(pybugs::run(NORMAL, Y, n.iter = 10), "n_iter")
 refused(pybugs::run(NORMAL, Y, iterations = 10.5), "whole number")

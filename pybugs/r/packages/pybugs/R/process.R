@@ -62,6 +62,17 @@ send <- function(message, socket) {
   writeBin(serialize(message, NULL, xdr = FALSE, version = 2), socket)
 }
 
+receive <- function(socket) {
+  said <- tryCatch(unserialize(socket), error = function(error) NULL)
+  if (is.null(said$parcel)) return(said)
+  parcel <- file(said$parcel, "rb")
+  on.exit({
+    close(parcel)
+    unlink(said$parcel)
+  })
+  unserialize(parcel)
+}
+
 # Ctrl-C is passed on, so that Python can stop in good order. A second one does not wait for that.
 await_answer <- function(socket) {
   interrupt <- NULL
@@ -74,7 +85,7 @@ await_answer <- function(socket) {
   }
   withCallingHandlers(interrupt = pass_on, repeat {
     if (!socketSelect(list(socket), timeout = 0.1)) next
-    said <- suspendInterrupts(tryCatch(unserialize(socket), error = function(error) NULL))
+    said <- suspendInterrupts(receive(socket))
     if (is.null(said)) fail("the pybugs process has ended, perhaps for lack of memory\n", last_words())
     if (!is.null(said$warnings)) return(c(said, list(interrupt = interrupt)))
     if (is.null(said$bar)) message(said$notice) else cat(said$bar, file = stderr())
