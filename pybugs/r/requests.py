@@ -2,7 +2,7 @@
 
 R refers to a live model or fit by a key. Each change gives the object a new key, and R a new copy of all that is needed
 to rebuild it. So an R object whose key is unknown (it was saved, copied to a worker, or left behind by a change to its
-twin) is simply rebuilt.
+twin) is simply rebuilt. Users save such objects, so each `revive` must go on accepting what earlier releases kept.
 """
 
 from __future__ import annotations

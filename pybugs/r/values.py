@@ -128,5 +128,7 @@ def for_r(result: Any) -> Any:
     if isinstance(result, Mapping):
         return {str(name): for_r(item) for name, item in result.items()}
     if isinstance(result, list | tuple):
+        if result and all(isinstance(item, float) for item in result):
+            return np.array(result)
         return tuple(result) if all(isinstance(item, str) for item in result) else [for_r(item) for item in result]
     return result if isinstance(result, str | int | float | np.ndarray | np.generic) else None

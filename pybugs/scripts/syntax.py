@@ -40,7 +40,7 @@ def _fault(error: lark.UnexpectedInput, source: Source) -> ReadError:
     if "_LPAR" in error.expected:
         word = error.interactive_parser.parser_state.value_stack[-1]
         if word == "model":
-            advice = f"For a model, use: pybugs run {source.name}. Scripts for JAGS are not read."
+            advice = f"For a model, use: pybugs run {source.name}. For a JAGS script, use pybugs-jags."
             return ReadError("this is not an OpenBUGS or WinBUGS script", Place(source, word.line, word.column), advice)
         return ReadError(f"{word[:40]} is not followed by '('", Place(source, word.line, word.column), _FORM)
     if error.token.type == "$END":

@@ -48,6 +48,7 @@ m <- new_model("data { y ~ dnorm(0, 1) } model { z <- y + sum(1:3-1)  u ~ dnorm(
 saved <- copied(m)
 closeAllConnections()
 saved$recompile()
+same(topenv(environment(saved$state)), baseenv())
 near(coda.samples(saved, "z", 1)[[1]][[1]], m$data()$y + 3, 1e-12)
 
 # A copy has chains of its own, and new random numbers.

@@ -17,8 +17,10 @@ fail <- function(..., classes = "pybugs_error") {
   stop(errorCondition(paste0(...), class = classes))
 }
 
+# Windows may keep the log locked for as long as the process lives.
 last_words <- function() {
-  paste(c(utils::tail(readLines(session$log, warn = FALSE), 10), ""), collapse = "\n")
+  lines <- tryCatch(suppressWarnings(readLines(session$log)), error = function(error) NULL)
+  paste(c(utils::tail(lines, 10), ""), collapse = "\n")
 }
 
 start_python <- function() {

@@ -11,10 +11,12 @@ as_model <- function(handle) {
     nchain = function() length(handle$states),
     iter = function() handle$iteration,
     sync = function() invisible(),
-    recompile = function() invisible(ask_python("rjags.recompile", handle = handle))
+    recompile = function() invisible(pybugs::ask_python("rjags.recompile", handle = handle))
   )
   structure(model, class = "jags")
 }
+# Otherwise reading a saved model would load whichever rjags is installed.
+environment(as_model) <- baseenv()
 
 handle_of <- function(model) {
   if (!inherits(model, "jags")) stop("this is not a model from jags.model()", call. = FALSE)
