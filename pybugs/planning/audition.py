@@ -10,24 +10,33 @@ from itertools import combinations
 
 import numpy as np
 
+from pybugs.algebra import Nodes
 from pybugs.analysis import thresholds
 from pybugs.moves.move import Array
+from pybugs.moves.nuts import NutsBlock
+from pybugs.moves.tuning.phases import autocorrelation_times
 from pybugs.planning.chain import Chain
 from pybugs.planning.mixing import compared, effective_draws
 from pybugs.planning.plan import Choice, make_plan
-from pybugs.planning.sampler import Sampler, watched_places
+from pybugs.planning.sampler import MOST_WATCHED, Sampler, watched_places
 from pybugs.planning.styles import STYLES, USUAL
 
 FEWEST_SWEEPS, MOST_TUNING, MOST_DRAWS = 100, 3000, 2000  # of a trial
+NUTS_TUNING = 300
+LONGEST_TRIAL, SHORT_WORK = 6000, 5e7  # sweeps, or nanoseconds if that is more
+OVERRUN = 1.5  # times its budget
+UNMEASURED = 10  # times the least that a plan can cost, if it has too few effective draws to say more
 TIMES_TO_MEASURE = 30  # autocorrelation times
 TOO_FEW = 6  # effective draws, which say only that a plan is no better than that
 MOST_COMPONENTS = 3
+ROUGHLY = 2  # by how much the quick look at a burn-in may flatter it
+Seeds = Callable[[int], np.random.SeedSequence]
 PLANNING_COST, PLANNING_COST_OF_NODE = 1e7, 2000  # nanoseconds, with the tuners' own work
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`seen` has a row of the watched leaves for each `thin` sweeps, which took `work` nanoseconds each."""
+    """`seen` has a row of the watched nodes for each `thin` sweeps, which took `work` nanoseconds each."""
 
     choices: tuple[Choice, ...]
     seen: Array
@@ -40,16 +49,20 @@ class Trial:
         return len(self.seen) * self.thin * self.work
 
 
+def _least_price(sampler: Sampler) -> float:
+    """The nanoseconds for an effective draw from which other plans are worth trying."""
+    return max(thresholds.SLOW_PASSES * thresholds.NODE_NANOSECONDS * sampler.size, thresholds.WORTH_TRYING)
+
+
 def slow_components(chain: Chain) -> list[int]:
     """By what the chain's last burn-in saw, the slowest first."""
     sampler, seen = chain.sampler, chain.recent
     if sampler.overrides or not sampler.plan.components or len(seen) < FEWEST_SWEEPS / 2 or not seen.size:
         return []
-    work, one_pass = sampler.work(chain.memory), thresholds.NODE_NANOSECONDS * sampler.size
     with np.errstate(all="ignore"):
-        sizes = effective_draws(seen)
-    prices = work * chain.recent_thin * len(seen) / sizes
-    slow = (prices > max(thresholds.SLOW_PASSES * one_pass, thresholds.WORTH_TRYING)) | (sizes < TOO_FEW)
+        sizes = len(seen) / autocorrelation_times(seen)
+    prices = sampler.work(chain.memory) * chain.recent_thin * len(seen) / sizes
+    slow = (ROUGHLY * prices > _least_price(sampler)) | (sizes < ROUGHLY * TOO_FEW)
     if not slow.any():
         return []
     leaves = sampler.posterior.leaves[np.intersect1d(sampler.live_places, watched_places(sampler.posterior))]
@@ -58,31 +71,33 @@ def slow_components(chain: Chain) -> list[int]:
 
 
 class Audition:
-    """Of one component, with the rest of the plan as it is. `work_done` by the run so far may raise its budget."""
+    """Of one component, with the rest of the plan as it is.
 
-    def __init__(
-        self, chain: Chain, component: int, choices: tuple[Choice, ...], seed: Callable[[int], np.random.SeedSequence]
-    ) -> None:
+    It is judged by those of the `wanted` nodes that depend on it, or if none are wanted yet, by its own leaves.
+    """
+
+    def __init__(self, chain: Chain, component: int, choices: tuple[Choice, ...], wanted: Nodes, seed: Seeds) -> None:
         self.chain, self.component, self.seed = chain, component, seed
         self.sampler, self.posterior = chain.sampler, chain.sampler.posterior
         self.others = tuple(choice for choice in choices if choice.component != component)
         self.present = tuple(choice for choice in choices if choice.component == component)
-        leaves = self.posterior.leaves[watched_places(self.posterior)]
-        self.leaves = leaves[np.isin(leaves, self.sampler.plan.components[component])]
+        nodes = wanted if wanted.size else self.posterior.leaves[watched_places(self.posterior)]
+        nodes = nodes[self.posterior.graph.depends(nodes, self.sampler.plan.components[component])]
+        self.nodes = nodes[:: 1 + nodes.size // MOST_WATCHED]
         self.trials: list[Trial] = []
 
     def _measure(self, chain: Chain, choices: tuple[Choice, ...], sweeps: float) -> Iterator[None]:
         thin = math.ceil(sweeps / MOST_DRAWS)
-        seen = np.empty((self.leaves.size, int(sweeps / thin)))
+        seen = np.empty((self.nodes.size, int(sweeps / thin)))
         chain.sampler.begin_record(chain.memory)
-        chain.watch(chain.sampler.recorder(self.leaves))
+        chain.watch(chain.sampler.recorder(self.nodes))
         for first, last in chain.chunks(seen.shape[1], thin):
             chain.draw(seen[:, first:last], thin)
             yield
         self.trials.append(Trial(choices, seen.T, thin, chain.sampler.work(chain.memory), chain.position()))
 
     def _rates(self) -> Array:
-        """(trials, leaves): effective draws for each nanosecond, without the leaves that no plan moves enough."""
+        """(trials, nodes): effective draws for each nanosecond, without the nodes that no plan moves enough."""
         sizes = np.array(compared([trial.seen for trial in self.trials]))
         judged = sizes.max(0) >= TOO_FEW
         sizes = sizes[:, judged] if (judged & np.isfinite(sizes).all(0)).any() else sizes
@@ -92,8 +107,10 @@ class Audition:
     def _best(self) -> tuple[Trial, float]:
         """With its nanoseconds for an effective draw. The present plan stays unless another is clearly better."""
         scores = self._rates().min(1)
-        best = int(scores.argmax()) if scores.max() > thresholds.CLEAR_GAIN * scores[0] else 0
-        return self.trials[best], float(1 / scores[best])
+        measured = scores * [trial.total for trial in self.trials] >= TOO_FEW
+        better = np.where(measured & (scores > thresholds.CLEAR_GAIN * scores[0]), scores, 0)
+        best = int(better.argmax())
+        return self.trials[best], float((1 if measured[best] else UNMEASURED) / scores[best])
 
     def _candidates(self) -> Iterator[tuple[tuple[Choice, ...], Sampler | None]]:
         """Those whose plans are the same as an earlier one's have no sampler."""
@@ -107,35 +124,46 @@ class Audition:
                 yield choices, Sampler(self.posterior, {}, self.others + choices, plan) if is_new else None
 
     def _try(self, sampler: Sampler, choices: tuple[Choice, ...], start: Array, budget: float) -> Iterator[None]:
-        chain = Chain(sampler, start, self.seed(len(self.trials)))
-        for _ in chain.burn(int(min(budget / 2 / sampler.cost, MOST_TUNING)), brief=True):
+        """Half of the budget is for tuning. Paths of unforeseen length may use it up, which ends the trial."""
+        chain, sweeps = Chain(sampler, start, self.seed(len(self.trials))), self._tuning_sweeps(sampler, budget)
+        for share in chain.burn(sweeps, brief=True):
             yield
-        yield from self._measure(chain, choices, max(budget / 2 / sampler.work(chain.memory), FEWEST_SWEEPS / 2))
+            if (work := share * sweeps * sampler.work(chain.memory)) > OVERRUN * budget:
+                self._spent += work
+                return
+        work = sampler.work(chain.memory)
+        longest = max(LONGEST_TRIAL, SHORT_WORK / work)
+        yield from self._measure(chain, choices, max(min(budget / 2 / work, longest), FEWEST_SWEEPS / 2))
+        self._spent += sweeps * work + self.trials[-1].total
+
+    @staticmethod
+    def _tuning_sweeps(sampler: Sampler, budget: float) -> int:
+        """NUTS may need far longer paths than its cost allows for, and gains little from a long burn-in."""
+        by_nuts = any(isinstance(step, NutsBlock) for step in sampler.plan.all_steps())
+        return int(min(budget / 2 / sampler.cost, NUTS_TUNING if by_nuts else MOST_TUNING))
 
     def hold(self, work_done: float) -> Iterator[None]:
         """Yields now and then. Each trial gets the work in which the best plan so far makes some effective draws."""
+        if not self.nodes.size:
+            return
         own = Chain(self.sampler, self.chain.position(), self.seed(0))
         own.take_over(self.chain)
         slowest = len(self.chain.recent) * self.chain.recent_thin / effective_draws(self.chain.recent).min()
-        most, work = max(thresholds.MOST_FOR_A_TRIAL, work_done / 4), self.sampler.work(own.memory)
-        yield from self._measure(
-            own, self.present, max(min(TIMES_TO_MEASURE * slowest, most / 4 / work), FEWEST_SWEEPS)
-        )
-        spent, planning = 0.0, PLANNING_COST + PLANNING_COST_OF_NODE * self.sampler.size
-        candidates = self._candidates()
+        sweeps = min(TIMES_TO_MEASURE * slowest, max(SHORT_WORK, work_done / 2) / self.sampler.work(own.memory))
+        yield from self._measure(own, self.present, max(sweeps, FEWEST_SWEEPS))
+        self._spent, planning = 0.0, PLANNING_COST + PLANNING_COST_OF_NODE * self.sampler.size
+        candidates, most = self._candidates(), max(thresholds.MOST_FOR_ALL, work_done)
         while True:
             best, price = self._best()
-            if price * TOO_FEW > best.total:  # it is at least this dear
-                price *= TIMES_TO_MEASURE
-            left = min(thresholds.DRAWS_FOR_ALL * price, max(thresholds.MOST_FOR_ALL, work_done)) - spent
-            if price < thresholds.WORTH_TRYING or left < planning or not (candidate := next(candidates, None)):
+            left = min(thresholds.DRAWS_FOR_ALL * price, most) - self._spent
+            if price < _least_price(self.sampler) or left < planning or not (candidate := next(candidates, None)):
                 return
             choices, sampler = candidate
-            budget = min(thresholds.DRAWS_FOR_A_TRIAL * price, most, left)
-            spent += planning / 4
+            budget = min(thresholds.DRAWS_FOR_A_TRIAL * price, most / 2, left)
+            self._spent += planning / 4
             if sampler and FEWEST_SWEEPS * sampler.cost < budget:
+                self._spent += planning
                 yield from self._try(sampler, choices, best.position, budget)
-                spent += planning + 2 * self.trials[-1].total
 
     def _repeated(self, trial: Trial, work: float) -> tuple[Choice, ...]:
         """A cheap plan runs until it has done this much work, or has made about one effective draw."""
@@ -148,12 +176,15 @@ class Audition:
 
     def outcome(self) -> tuple[Choice, ...]:
         """The choices for all components. Two plans share the work if each is best on other leaves."""
+        if len(self.trials) < 2:
+            return self.others + self.present
         (best, price), rates = self._best(), self._rates()
         pairs = [
             pair for pair in combinations(range(len(rates)), 2) if all(len(self.trials[k].choices) < 2 for k in pair)
         ]
         together = [rates[list(pair)].mean(0).min() for pair in pairs]
-        if together and max(together) * price > thresholds.CLEAR_GAIN:
+        measured = price * TOO_FEW <= best.total
+        if together and measured and max(together) * price > thresholds.CLEAR_GAIN:
             both = [self.trials[k] for k in pairs[int(np.argmax(together))]]
             usual, work = (Choice(self.component, USUAL.name),), max(trial.work for trial in both)
             return self.others + tuple(choice for trial in both for choice in self._repeated(trial, work) or usual)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pybugs.moves.move import Array
 
+OFTEN = 40  # changes of value
 NARROW = 4.0  # times less variance than another sampler found, which shows one that has not left its start
 
 
@@ -27,9 +28,10 @@ def compared(samples: Sequence[Array]) -> list[Array]:
     bounded = [np.nan_to_num(np.tanh((seen - middle) / np.where(width > 0, 2 * width, 1.0))) for seen in samples]
     variances = np.array([seen.var(0) for seen in bounded])
     widest = variances.max(0)
+    # A rare value may simply not have come up, unless another sampler met it often.
+    changes = np.max([(seen[1:] != seen[:-1]).sum(0) for seen in samples], 0)
     sizes = []
     for seen, variance in zip(bounded, variances, strict=True):
-        # A rare value may simply not have come up.
-        stuck = (NARROW * variance < widest) & (width > 0)
+        stuck = (NARROW * variance < widest) & ((width > 0) | (changes >= OFTEN))
         sizes.append(np.where(stuck, 1.0, np.where(variance > 1e-20, effective_draws(seen), np.inf)))
     return sizes

@@ -11,12 +11,12 @@ STYLES = {
         Style("nothing summed out", sums="never"),
         Style("states summed out", sums="always"),
         Style("a wider window", window=3),
+        Style("one Hamiltonian block", block="hamiltonian"),
         Style("all scales carried", carries_all=True),
-        Style("one fitted block", block="fitted"),
-        Style("nothing restated", restates=False),
         Style("plain updates", sums="never", restates=False, integrates=False, block="none"),
         Style("slices", sums="never", restates=False, only_slices=True),
+        Style("one fitted block", block="fitted"),
+        Style("nothing restated", restates=False),
         Style("one NUTS block", block="nuts"),
-        Style("one Hamiltonian block", block="hamiltonian"),
     )
 }

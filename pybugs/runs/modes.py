@@ -3,6 +3,8 @@
 Chains in a place of no mass are moved out of it. Places that do hold mass are joined by jumps.
 """
 
+from itertools import combinations
+
 import numpy as np
 
 from pybugs.analysis.landscape import Landscape
@@ -26,6 +28,13 @@ EARLY_BURNIN, SCOUT_BURNIN, SCOUT_DRAWS, FEWEST_AWAY, COMPARED_DRAWS = 60, 500, 
 # Nanoseconds for a first search, and for making sure of the places once there is more than one.
 SEARCH_BUDGET, SURE_BUDGET = 1e9, 2e10
 MISSED_SHARE, NOTABLE = 0.003, 0.02
+
+
+def _vary_separately(places: list[Place]) -> bool:
+    """Leaves that each have modes of their own have them in every combination, so a list of three lacks some."""
+    gaps = [set(places[0].gaps(other).tolist()) for other in places[1:]]
+    separate = sum(not one & other for one, other in combinations(gaps, 2))
+    return separate > (len(places) == MOST_PLACES)
 
 
 class Search:
@@ -86,7 +95,7 @@ class Search:
             starts = scouts.far_starts(self.run, MORE_SCOUTS * (self._sent + 1), MORE_SCOUTS)
             known, places = len(places), self._with_scouts(places, starts, [])
             if len(places) <= known:
-                return places
+                return None if _vary_separately(places) else places
         return None
 
     def _are_relabellings(self, places: list[Place]) -> bool:

@@ -22,7 +22,7 @@ from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
 from pybugs.runs.monitors import Monitors, choose_monitors
 from pybugs.runs.progress import Progress
-from pybugs.runs.settings import DEFAULT_BURNIN, Settings, whole
+from pybugs.runs.settings import Settings, whole
 from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import continuous_rows
 from pybugs.system.cores import available_cores
@@ -194,7 +194,8 @@ class Run:
         swept = self.before + self.sweeps + iterations
         for component in slow_components(chain):
             self.progress.begin("trying other updates")
-            audition = Audition(chain, component, choices, partial(self.seed_for, AUDITION, swept, component))
+            seeds = partial(self.seed_for, AUDITION, swept, component)
+            audition = Audition(chain, component, choices, self.monitors.nodes, seeds)
             with np.errstate(all="ignore"):
                 for _ in audition.hold(swept * self.settings.chains * self.sampler.work(chain.memory)):
                     self.progress.show(len(audition.trials) / len(STYLES))
@@ -203,7 +204,7 @@ class Run:
             return None
         positions = [chain.position() for chain in self.ensemble.chains]
         ensemble = self._chains(self.model.sampler(None, choices), positions, AUDITION, swept)
-        self._tune(ensemble, min(iterations, DEFAULT_BURNIN), "tuning the new updates")
+        self._tune(ensemble, thresholds.SHORTEST_BURNIN, "tuning the new updates")
         return ensemble
 
     def burn(self, iterations: int, goal: int | None = None, thin: int | None = None) -> None:
