@@ -14,7 +14,7 @@ from pybugs.algebra.graph import MOST_OPERATIONS, Graph, Nodes, Operations, as_n
 from pybugs.algebra.store import Store
 from pybugs.engine import instructions, sums
 from pybugs.engine.instructions import Tape
-from pybugs.engine.layout import LANES, Layout
+from pybugs.engine.layout import VECTOR_WIDTH, Layout
 from pybugs.native.jit import Bytes, Ints, Kernel, address_of, kernel
 
 SETUP, PRELUDE, SHARED, OWN = range(4)  # the stages; output k's own is OWN + k
@@ -76,7 +76,7 @@ def _runs(keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 def _padded(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.where(sizes > 1, -(-sizes // LANES) * LANES, sizes)
+    return np.where(sizes > 1, -(-sizes // VECTOR_WIDTH) * VECTOR_WIDTH, sizes)
 
 
 class _Compilation:
@@ -215,7 +215,7 @@ class _Compilation:
                 self._vectors(nodes, graph.lo[graph.argument(nodes, arity)].astype(np.intp))
             operands = [self._side_by_side(keys, sizes, graph.argument(nodes, k)) for k in range(arity)]
             counts = _padded(sizes) if primitive.vectorises else sizes
-            costs = primitive.cost * np.maximum(counts, LANES if primitive.vectorises else 1)
+            costs = primitive.cost * np.maximum(counts, VECTOR_WIDTH if primitive.vectorises else 1)
             if primitive.link:
                 self.kept.append(link := primitive.link(graph, nodes, self.layout.reserve))
                 costs, operands = link.cost * counts, [*operands, *link.words[:-1]]

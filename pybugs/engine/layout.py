@@ -12,7 +12,7 @@ from pybugs.native.random import STATE_SIZE
 
 TUNING = STATE_SIZE  # the slot for how fast moves may adapt: at most 1, and 0 after burn-in
 ALWAYS_ZERO = TUNING + 1
-LANES = 4  # blocks are padded to this, so that vector loops need no remainder
+VECTOR_WIDTH = 4  # blocks are padded to this, so that vector loops need no remainder
 
 
 class Slots(NamedTuple):
@@ -29,7 +29,7 @@ class Slots(NamedTuple):
 class Layout:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.size = STATE_SIZE + LANES
+        self.size = STATE_SIZE + VECTOR_WIDTH
         self.setup: list[Tape] = []  # run once on new memory, after the fixed leaves are set
         self.fixed = np.empty(0, np.int32)  # leaves that keep one value throughout a run
         self._contents: list[tuple[slice | Nodes, ArrayLike]] = []
@@ -42,7 +42,7 @@ class Layout:
 
     def reserve(self, size: int, contents: ArrayLike | None = None) -> int:
         offset = self.size
-        self.size += -(-int(size) // LANES) * LANES + LANES
+        self.size += -(-int(size) // VECTOR_WIDTH) * VECTOR_WIDTH + VECTOR_WIDTH
         if contents is not None:
             self.preset(slice(offset, offset + size), contents)
         return offset
@@ -63,7 +63,7 @@ class Layout:
         return self._slot[leaves]
 
     def new_memory(self) -> np.ndarray:
-        memory = np.zeros(self.size + LANES)
+        memory = np.zeros(self.size + VECTOR_WIDTH)
         for slots, contents in self._contents:
             memory[slots] = contents
         return memory

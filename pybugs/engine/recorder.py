@@ -89,21 +89,21 @@ def store_draws(
     first = int(own[PHASE]) % p.batch
     while done < draws:
         last = min(p.batch, first + draws - done)
-        for lane in range(first, last):
+        for draw in range(first, last):
             for _ in range(thin):
                 run(v, sweep)
             if thin:
                 count_draw(v, album)
             for k in range(p.given):
-                own[p.targets[lane * p.given + k]] = v[p.sources[k]]
+                own[p.targets[draw * p.given + k]] = v[p.sources[k]]
             for k in range(p.raw):
-                out[(p.size + k) * stride + done + lane - first] = v[p.raw_slots[k]]
+                out[(p.size + k) * stride + done + draw - first] = v[p.raw_slots[k]]
         for k in range(STATE_SIZE):
             saved[k] = stream[k]
         run(own, p.tape)
         for k in range(p.size):
-            for lane in range(first, last):
-                out[k * stride + done + lane - first] = own[p.first + lane * p.width + k]
+            for draw in range(first, last):
+                out[k * stride + done + draw - first] = own[p.first + draw * p.width + k]
         done, first = done + last - first, last if last < p.batch else 0
         for k in range(STATE_SIZE if first else 0):
             stream[k] = saved[k]

@@ -96,20 +96,24 @@ class Audition:
             yield
         self.trials.append(Trial(choices, seen.T, thin, chain.sampler.work(chain.memory), chain.position()))
 
-    def _rates(self) -> Array:
-        """(trials, nodes): effective draws for each nanosecond, without the nodes that no plan moves enough."""
-        sizes = np.array(compared([trial.seen for trial in self.trials]))
-        judged = sizes.max(0) >= TOO_FEW
-        sizes = sizes[:, judged] if (judged & np.isfinite(sizes).all(0)).any() else sizes
-        lengths = np.array([[len(trial.seen)] for trial in self.trials])
-        return np.minimum(sizes, lengths) / np.array([[trial.total] for trial in self.trials])
+    def _rates(self, lenient: bool = False) -> Array:
+        """(trials, nodes): effective draws for each nanosecond.
 
-    def _best(self) -> tuple[Trial, float]:
+        The `lenient` rates leave out the few nodes that no plan moves enough to judge, which may be unidentified.
+        """
+        lengths = np.array([[len(trial.seen)] for trial in self.trials])
+        sizes = np.minimum(compared([trial.seen for trial in self.trials]), lengths)
+        judged = sizes.max(0) >= TOO_FEW
+        if lenient and judged.mean() > 0.5:
+            sizes = sizes[:, judged]
+        return np.asarray(sizes / np.array([[trial.total] for trial in self.trials]))
+
+    def _best(self, lenient: bool = False) -> tuple[Trial, float]:
         """With its nanoseconds for an effective draw. The present plan stays unless another is clearly better."""
-        scores = self._rates().min(1)
+        scores = self._rates(lenient).min(1)
         measured = scores * [trial.total for trial in self.trials] >= TOO_FEW
-        better = np.where(measured & (scores > thresholds.CLEAR_GAIN * scores[0]), scores, 0)
-        best = int(better.argmax())
+        gain = thresholds.CLEAR_GAIN if measured[0] else 1 / UNMEASURED
+        best = int(np.where(measured & (scores > gain * scores[0]), scores, 0).argmax())
         return self.trials[best], float((1 if measured[best] else UNMEASURED) / scores[best])
 
     def _candidates(self) -> Iterator[tuple[tuple[Choice, ...], Sampler | None]]:
@@ -178,13 +182,13 @@ class Audition:
         """The choices for all components. Two plans share the work if each is best on other leaves."""
         if len(self.trials) < 2:
             return self.others + self.present
-        (best, price), rates = self._best(), self._rates()
+        (best, price), rates = self._best(lenient=True), self._rates(lenient=True)
         pairs = [
             pair for pair in combinations(range(len(rates)), 2) if all(len(self.trials[k].choices) < 2 for k in pair)
         ]
         together = [rates[list(pair)].mean(0).min() for pair in pairs]
         measured = price * TOO_FEW <= best.total
-        if together and measured and max(together) * price > thresholds.CLEAR_GAIN:
+        if together and measured and max(together) * price > thresholds.CLEAR_GAIN**2:
             both = [self.trials[k] for k in pairs[int(np.argmax(together))]]
             usual, work = (Choice(self.component, USUAL.name),), max(trial.work for trial in both)
             return self.others + tuple(choice for trial in both for choice in self._repeated(trial, work) or usual)

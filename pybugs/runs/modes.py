@@ -75,7 +75,7 @@ class Search:
         found = scouts.along_leaves(run, landscape, places[0].states, 0.1 * SEARCH_BUDGET / landscape.cost)[:MOST_RAYS]
         self.leads += [self._stretched(column, state) for column, state in found if self.surveyable]
         count = self._affordable(SEARCH_BUDGET, MOST_SCOUTS)
-        if count and (scouts.has_a_symmetry(run) or scouts.has_a_valley(run)):
+        if count and (scouts.has_a_symmetry(run) or scouts.has_a_threshold(run) or scouts.has_a_valley(run)):
             places = self._with_scouts(places, scouts.far_starts(run, 0, count), [])
         return self._with_scouts(places, [], [state for _, state in found[: self._affordable(SURE_BUDGET, MOST_RAYS)]])
 

@@ -1,7 +1,7 @@
 """A search for places that all of a run's chains have missed: another mode, or a wide plateau under a vague prior.
 
-It costs next to nothing unless the model has a symmetry, or the density has a valley on the way to a far-off start or
-along some one leaf.
+It costs next to nothing unless the model has a symmetry or a threshold, or the density has a valley on the way to a
+far-off start or along some one leaf.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from pybugs.runs.ensemble import Ensemble, Floats
 from pybugs.runs.run import SCOUTS, Run
 
 PATHS, POINTS_ON_A_PATH, MOST_FACTORS = 4, 48, 50_000
+REACHES = (1.0, 0.5, 20.0)  # of the plausible range, which a steep function of a leaf makes narrow
 VALLEY = 10.0  # a fall in the log density that chains seldom cross
 MOST_RAYS, LARGEST_PLATE = 40, 20  # leaves to look along, and the most that their statement may have
 DISTANCES = 2.0 ** np.arange(25)  # in sds
@@ -27,10 +28,10 @@ SHELF, RISE, DEEPEST = 6.0, 1.0, 60.0
 
 def far_starts(run: Run, first: int, count: int) -> list[Floats]:
     """In opposite pairs, each pair along a direction of its own. There are none if only the user's starts will do."""
-    starter, reaches = run.model.starter, (1.0, 0.5)
+    starter, reaches = run.model.starter, REACHES
     try:
         return [
-            starter.start(None, run.seed_for(SCOUTS, run.before, pair), (-1) ** side * reaches[pair % 2])
+            starter.start(None, run.seed_for(SCOUTS, run.before, pair), (-1) ** side * reaches[pair % len(reaches)])
             for pair, side in (divmod(index, 2) for index in range(first, first + count))
         ]
     except ModelError:
@@ -47,6 +48,16 @@ def has_a_symmetry(run: Run) -> bool:
     signed = [(graph.lo[side] < 0) & (graph.hi[side] > 0) for side in (first, last)]
     picks = (ops == store.LOOKUP) & (graph.op[first] != store.CONSTANT) & signed[1]
     return bool((picks | (signed[0] & (signed[1] | (ops == store.POWER)))).any())
+
+
+def has_a_threshold(run: Run) -> bool:
+    """Whether the prior of a continuous unknown turns on a threshold in others, sharp or smooth, as regimes do."""
+    posterior = run.model.posterior
+    priors = [unknown.part for unknown in posterior.unknowns if not unknown.part.distribution.discrete]
+    graph = posterior.graph
+    cone = graph.cone(gathered(x.nodes(graph) for part in priors for x in part.parameters if not x.is_constant))
+    tests = cone[np.isin(graph.op[cone], (store.ILOGIT, store.PHI, store.AT_MOST, store.LESS))]
+    return bool((graph.op[graph.argument(tests, 0)] != store.LEAF).any())  # a bare leaf is a probability's own logit
 
 
 def has_a_valley(run: Run) -> bool:

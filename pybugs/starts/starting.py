@@ -135,7 +135,7 @@ class Starter:
         rng = np.random.default_rng(seed)
         offsets, tried = self._offsets(rng, spread), []
         if self._follow is not None:
-            self._follow.reseed(np.random.SeedSequence([int(rng.integers(2**63)), round(1000 * (spread + 1))]))
+            self._follow.reseed(np.random.SeedSequence([int(rng.integers(2**63)), round(1000 * (spread + 1)) % 2**32]))
         for follows, shrinkage in [(True, x) for x in SHRINKAGES] + [(False, 0.3)] * (self._follow is not None):
             state = self._place(shrinkage * offsets, given, follows)
             factors = self._evaluate(state)

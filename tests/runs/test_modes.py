@@ -108,3 +108,11 @@ def test_a_plain_posterior_sends_no_scouts(monkeypatch):
     monkeypatch.setattr(modes.scouts, "send", None)
     text = "a ~ dnorm(0, 0.01)  t ~ dgamma(1, 1)  for (i in 1:4) { y[i] ~ dnorm(a, t) }"
     assert default_run(text, {"y": [1, 2, 3, 4]}, "a", seed=1).length == 2500
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_regime_that_moves_a_latent_layer_is_weighed(seed):
+    text = """a ~ dnorm(0.3, 1)  side <- ilogit(50 * a)  y ~ dnorm(1.0E-4 * (b[1] + b[2]), 1)
+              for (k in 1:2) { b[k] ~ dnorm(12 * side, 1 + 8 * side) }"""
+    samples = default_run(text, {"y": 0}, "a", seed=seed)
+    assert errors(samples, samples["a"] > 0, stats.norm.cdf(0.3)) < 4.5
