@@ -18,6 +18,7 @@ from pybugs.runs.run import Run
 from pybugs.runs.threads import uninterrupted
 from pybugs.system import FilePath
 from pybugs.system.writing import CannotWrite, KeptElsewhere, check_outputs, explaining, real_path, spare_names
+from pybugs.version import __version__
 
 LEAST_INTERVAL_SECONDS = 2.0
 # Each checkpoint rewrites all the draws, so the gaps grow with the time that one takes.
@@ -46,12 +47,17 @@ def _same_job(stored: Checkpoint, run: Run) -> bool:
 
 
 def earlier_attempt(run: Run, path: FilePath, any_seed: bool, any_data_seed: bool) -> Checkpoint | None:
-    """The checkpoint at this path, if the same command or call wrote it."""
+    """The checkpoint at this path, if the same command or call wrote it.
+
+    A run that another release finished is not one: a user who repeats it after an upgrade wants this release's answer.
+    """
     try:
         stored = Checkpoint.open(path, type(run.model))
         if stored.later_format or not (_same_job(stored, run) and (any_seed or stored.seed == run.settings.seed)):
             return None
     except BugsError:
+        return None
+    if stored.finished and stored.header.get("pybugs") != __version__:
         return None
     simulated = any(isinstance(x.statement, Stochastic) for x in relations(run.model.inputs.program.data_statements))
     if not simulated or stored.data_seed == run.model.seed:

@@ -94,6 +94,14 @@ def test_the_command_that_was_stopped_carries_on():
     assert_array_equal(pybugs.resume("stopped.run").values[:, :, : stopped.length], stopped.values)
 
 
+def test_the_command_that_was_finished_runs_anew_and_keeps_the_old_file():
+    old = pybugs.resume("finished.run").values
+    assert execute(["run", "wards.bug", "--iter=300", "--chains=2", "--thin=2", "--seed=1", "--save=finished.run"]) == 0
+    assert_array_equal(pybugs.resume("finished.earlier-1.run").values, old)
+    fresh = pybugs.load("wards.bug").sample(300, chains=2, thin=2, seed=1)
+    assert_array_equal(pybugs.resume("finished.run").values, fresh.values)
+
+
 def test_a_run_keeps_the_reading_that_it_was_run_with():
     """In BUGS's reading, 1:n-1 leaves out the last value, and rank(v, 2) is a count."""
     saved = pybugs.resume("reading.run", 4000)
