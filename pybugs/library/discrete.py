@@ -109,7 +109,7 @@ class Binomial(Count):
 
 @register
 class Poisson(Count):
-    """exp(-lambda) lambda^x / x!. An observed x may be a fraction, and an observed 0 allows a negative lambda."""
+    """exp(-lambda) lambda^x / x!. An observed x may be a fraction. Only the zeros trick may have lambda < 0."""
 
     name, parameters = "dpois", {"lambda": REAL}
     fractional_data, needs_chance, unless_zeros_trick = True, True, {"lambda": NON_NEGATIVE}

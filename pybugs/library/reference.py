@@ -25,7 +25,7 @@ Every name works in every dialect. Where a call is marked BUGS or JAGS, the mode
 A formula with no other explanation is the density at x. Bounds on counts are inclusive.
 
 A state is ruled out if an unknown shape, count or number of degrees of freedom exceeds 10^{largest:.0f}. The density
-would be lost in rounding there.
+would be lost in rounding there. [Migrating](migrating.md#the-zeros-trick) says what counts as the zeros trick.
 
 ### Continuous
 
