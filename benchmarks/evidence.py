@@ -2,6 +2,7 @@
 
 python -m benchmarks.evidence          # seeds 0 to 199
 python -m benchmarks.evidence 25 50    # a slice
+python -m benchmarks.evidence sizes    # the evidence and prior sensitivity, for small and large models
 """
 
 import sys
@@ -13,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 import pybugs
-from pybugs.runs.evidence import evidence
 from tests.evidence.known_evidence import generate
 
 
@@ -30,7 +30,7 @@ def measure(seed: int) -> tuple[str, Outcome]:
     samples = pybugs.loads(case.text, case.data).sample(seed=seed, threads=1, progress=False)
     sampled = time.process_time()
     try:
-        found = evidence(samples.run)
+        found = samples.evidence()
         error, se, method = found.log_evidence - case.exact, found.se, found.method
     except pybugs.UsageError as refusal:
         error, se, method = np.nan, np.nan, refusal.cause
@@ -52,8 +52,35 @@ def report(outcomes: dict[str, list[Outcome]]) -> None:
     print(f"{costs.sum():.0f} CPU seconds beside {runs.sum():.0f} for the runs; cheaper in {(costs <= runs).sum()}.")
 
 
+def sizes() -> None:
+    rng = np.random.default_rng(1)
+    priors = "for (k in 1:2) { b[k] ~ dnorm(0, 0.01) }; sd ~ dunif(0, 10); tau <- 1 / (sd * sd)"
+    rows = {
+        "Logistic regression": ("r[i] ~ dbin(ilogit(b[1] + b[2] * x[i]), 10)", (50, 50, 20_000)),
+        "Normal random effects": ("x[i] ~ dnorm(u[i], 4); u[i] ~ dnorm(b[1], tau)", (10, 10, 10_000)),
+        "Binomial random effects": ("r[i] ~ dbin(ilogit(b[1] + u[i]), 10); u[i] ~ dnorm(0, tau)", (10, 10, 2000)),
+    }
+    print("| Model | Rows | Run | Evidence | Its se | Sensitivity |\n|---|--:|--:|--:|--:|--:|")
+    for name, (row, counts) in rows.items():
+        for turn, count in enumerate(counts):  # the first turn only loads kernels and libraries
+            x = rng.normal(size=count)
+            data, clock = {"x": x, "r": rng.binomial(10, 1 / (1 + np.exp(-x)))}, [time.process_time()]
+            samples = pybugs.loads(f"model {{ for (i in 1:{count}) {{ {row} }}; {priors} }}", data).sample(
+                seed=1, threads=1
+            )
+            for step in (lambda: None, samples.evidence, samples.sensitivity):
+                step()
+                clock.append(time.process_time())
+            run, evidence, sensitivity = np.diff(clock)
+            if turn:
+                se = samples.evidence().se
+                print(f"| {name} | {count:,} | {run:.2f} | {evidence:.2f} | {se:.3f} | {sensitivity:.2f} |", flush=True)
+
+
 def main() -> None:
     warnings.simplefilter("ignore", pybugs.BugsWarning)
+    if sys.argv[1:] == ["sizes"]:
+        return sizes()
     outcomes = defaultdict(list)
     for name, outcome in map(measure, range(*map(int, sys.argv[1:] or [200]))):
         outcomes[name].append(outcome)

@@ -72,7 +72,7 @@ def _estimate(run: Run) -> Evidence:
         cause = "the evidence cannot be estimated reliably: the chains mix too slowly, or the unknowns are too many"
         raise UsageError(cause, advice="A longer run allows it more work. Otherwise compare models by WAIC or LOO.")
     whole = joint._replace(value=joint.value + jacobian - mass.value, error=math.hypot(joint.error, mass.error))
-    notes = vague_note(integration.integrand, integration.home_states())
+    notes = vague_note(integration.integrand, integration.draws_of(integration.integrand.leaves))
     if constraints:
         notes.append(
             f"The constraint in {listed(constraints, MOST_NAMED)} counts as part of the prior, which is renormalised."

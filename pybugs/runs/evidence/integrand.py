@@ -21,7 +21,7 @@ from pybugs.posterior.target import Posterior
 from pybugs.runs.ensemble import Floats
 
 FEWEST_WINDOWED = 4  # fewer counts than this are no harder than continuous leaves
-LEAST_MARGIN = 5
+LEAST_MARGIN, MOST_BEYOND = 5, 0.001  # values, and a share of the draws
 
 
 def _constant_in(graph: Graph, nodes: Nodes, weights: ArrayLike = 1.0) -> float:
@@ -87,9 +87,11 @@ class Integrand:
         whole = replace(whole, nodes=open_terms.nodes, weights=open_terms.weights)
         counts = discrete[value_counts(graph, discrete) > thresholds.MOST_VALUES]
         states, terms, gone = np.setdiff1d(discrete, counts), None, discrete
+        self._windowed: tuple[Nodes, Nodes] | None = None
         if counts.size >= FEWEST_WINDOWED and (windows := _windows(graph, counts, draws_of(counts))) is not None:
             within = WholeTerms.of(graph, graph.substitute(whole.nodes, counts, windows), whole.weights, whole.constant)
             terms = _summed(within, np.append(states, windows))
+            self._windowed = (counts, windows) if terms is not None else None
         if terms is None:
             terms, gone = _summed(whole, states), states
         if terms is None:
@@ -98,6 +100,14 @@ class Integrand:
         self.lo, self.hi = graph.lo[self.leaves], graph.hi[self.leaves]
         self.whole = graph.whole[self.leaves] == store.WHOLE
         self.smooth = np.flatnonzero(~self.whole)
+
+    def covers(self, draws_of: Callable[[Nodes], Floats]) -> bool:
+        """Whether later draws of the counts are also within the windows that they are summed over."""
+        if self._windowed is None:
+            return True
+        seen, windows = draws_of(self._windowed[0]), self._windowed[1]
+        beyond = (seen < self.graph.lo[windows]) | (seen > self.graph.hi[windows])
+        return bool(beyond.any(1).mean() < MOST_BEYOND)
 
     def columns(self, leaves: Nodes) -> np.ndarray:
         """Where leaves are in a state, or -1."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from pybugs.algebra import Nodes
 from pybugs.errors import ModelError, UsageError
 from pybugs.planning import Sampler
 from pybugs.planning.chain import Chain
@@ -31,7 +32,7 @@ BAD, PATIENCE = 0.025, 4  # one that is worth several runs, and then tempering
 WORST = 0.3  # beyond this the error is itself unsure, and no figure is given
 FIRST_SWEEPS, LEAST_RUN = 2400, 4000
 HUGE = 1e100  # draws beyond this come from a tail in which densities overflow
-MOST_CHAINS = 4
+MOST_CHAINS, MOST_ATTEMPTS = 4, 3
 FIRST_SCOUTS, MORE_SCOUTS, SCOUT_BURNIN, SCOUT_DRAWS, MOST_PLACES = 4, 24, 300, 200, 8
 NEGLIGIBLE = 7.0  # in log mass
 MODES_ADVICE = "If the modes are relabellings or changes of sign, add an order or sign constraint."
@@ -50,8 +51,14 @@ class Integration:
     def __init__(self, ensemble: Ensemble, sweeps: int, rng: np.random.Generator, progress: Progress) -> None:
         self._rng, self._progress, self._allowance = rng, progress, max(sweeps, LEAST_RUN)
         self._home = self._walk(ensemble).reach(FIRST_SWEEPS)
-        posterior = self._home.sampler.posterior
-        self.integrand = Integrand(posterior, lambda leaves: np.concatenate(list(self._home.values(leaves))))
+        self._prepare()
+
+    def draws_of(self, leaves: Nodes) -> Floats:
+        return np.concatenate(list(self._home.values(leaves)))
+
+    def _prepare(self) -> None:
+        self.integrand = Integrand(self._home.sampler.posterior, self.draws_of)
+        vars(self).pop("_effects", None)
         if self.integrand.leaves.size:
             self._labels = Relabellings(self.integrand, self._home.values(self.integrand.leaves))
 
@@ -64,9 +71,6 @@ class Integration:
     @cached_property
     def _effects(self) -> Effects | None:
         return find_effects(self.integrand)
-
-    def home_states(self) -> Floats:
-        return np.concatenate(list(self._home.values(self.integrand.leaves)))
 
     def _bridged(self, states: Floats, effects: Effects | None) -> Estimate:
         """The proposal is fitted to the first half of each chain, and the bridge stands on the second."""
@@ -88,7 +92,7 @@ class Integration:
     def _by_bridge(self, walk: Walk) -> tuple[Estimate, bool]:
         """And whether the chains have mixed."""
         plain = layered = True
-        sweeps = FIRST_SWEEPS
+        sweeps = max(FIRST_SWEEPS, walk.sweeps)
         spare = max(self._allowance, SPARE_NANOSECONDS / walk.sampler.cost)
         longest = max(PATIENCE * self._allowance, spare)
         while True:
@@ -157,6 +161,14 @@ class Integration:
         return self._walk(ensemble if own else burnt(ensemble, 3 * SCOUT_BURNIN))
 
     def total(self, starter: Starter | None) -> Estimate:
+        for _ in range(MOST_ATTEMPTS):
+            whole = self._attempt(starter)
+            if self.integrand.covers(self.draws_of):
+                return whole
+            self._prepare()
+        return FAILED
+
+    def _attempt(self, starter: Starter | None) -> Estimate:
         if not self.integrand.leaves.size:
             return Estimate(float(self.integrand.heights(np.empty((1, 0)))[0]), 0.0, "summation")
         places = self._places(starter)
