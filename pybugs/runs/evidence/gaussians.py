@@ -11,7 +11,6 @@ from pybugs.runs.ensemble import Floats
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 SHRINKAGES = (1e-9, 0.02, 0.2, 1.0)
 MOST_PARTS, EM_STEPS, POINTS_FOR_EACH_PARAMETER, MOST_POINTS = 12, 15, 3, 4000
-BEND, MOST_BEND = 0.5, 0.6  # the change in a power for each unit of skewness, and its limit
 WORTHWHILE = 0.01  # a gain in the mean log density
 
 
@@ -33,36 +32,6 @@ class Gaussians(NamedTuple):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         parts = zip(rng.multinomial(count, self.shares), self.means, self.roots, strict=True)
         return np.concatenate([mean + rng.standard_normal((own, mean.size)) @ root.T for own, mean, root in parts])
-
-
-def shrunk(estimates: Floats, noise: float) -> Floats:
-    """Towards their mean, by as much of their spread as is noise."""
-    rest = estimates - estimates.mean()
-    return np.asarray(estimates.mean() + rest * max(0.0, 1 - noise / (rest.var() + 1e-300)))
-
-
-class Unskewing:
-    """Standardises each column, and bends it towards symmetry by a power (Yeo and Johnson 2000).
-
-    With `pooled`, the columns are alike, so that each one's mean and sd are judged with the others'.
-    """
-
-    def __init__(self, points: Floats, pooled: bool = False) -> None:
-        self._mean, self._sd, noise = points.mean(0), points.std(0) + 1e-300, 1.5 / len(points)
-        z = (points - self._mean) / self._sd
-        self._bend = np.clip(-BEND * shrunk((z * z * z).mean(0), 8 * noise), -MOST_BEND, MOST_BEND)
-        if pooled:
-            self._mean, self._sd = shrunk(self._mean, noise), np.exp(shrunk(np.log(self._sd), noise / 2))
-
-    def apply(self, points: Floats) -> tuple[Floats, Floats]:
-        """And the log of the Jacobian."""
-        z = (points - self._mean) / self._sd
-        bend, logs = self._bend * np.sign(z), np.log1p(np.abs(z))
-        return np.sign(z) * np.expm1((1 + bend) * logs) / (1 + bend), (bend * logs).sum(1) - np.log(self._sd).sum()
-
-    def undo(self, bent: Floats) -> Floats:
-        power = 1 + self._bend * np.sign(bent)
-        return np.asarray(self._mean + self._sd * np.sign(bent) * np.expm1(np.log1p(power * np.abs(bent)) / power))
 
 
 def log_volume(points: Floats) -> float:

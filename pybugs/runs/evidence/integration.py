@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 AIM = 0.012  # an error that is sought for as many sweeps as the run made
 POOR, SPARE_NANOSECONDS = 0.016, 3e8  # one that is worth this much work, however short the run was
-BAD, PATIENCE = 0.025, 4  # one that is worth several runs, and then tempering
+BAD, PATIENCE, PATIENT_NANOSECONDS = 0.025, 4, 2e10  # one that is worth several short runs, and then tempering
 WORST = 0.3  # beyond this the error is itself unsure, and no figure is given
 FIRST_SWEEPS, LEAST_RUN = 2400, 4000
 HUGE = 1e100  # draws beyond this come from a tail in which densities overflow
@@ -50,7 +50,9 @@ class Integration:
 
     def __init__(self, ensemble: Ensemble, sweeps: int, rng: np.random.Generator, progress: Progress) -> None:
         self._rng, self._progress, self._allowance = rng, progress, max(sweeps, LEAST_RUN)
-        self._home = self._walk(ensemble).reach(FIRST_SWEEPS)
+        # A run that had to be long has a tail that a short walk would not even show.
+        self._thin = max(1, sweeps // (PATIENCE * FIRST_SWEEPS))
+        self._home = self._walk(ensemble, self._thin).reach(self._thin * FIRST_SWEEPS)
         self._prepare()
 
     def draws_of(self, leaves: Nodes) -> Floats:
@@ -62,8 +64,8 @@ class Integration:
         if self.integrand.leaves.size:
             self._labels = Relabellings(self.integrand, self._home.values(self.integrand.leaves))
 
-    def _walk(self, ensemble: Ensemble) -> Walk:
-        return Walk(ensemble, np.random.SeedSequence(int(self._rng.integers(2**62))))
+    def _walk(self, ensemble: Ensemble, thin: int = 1) -> Walk:
+        return Walk(ensemble, np.random.SeedSequence(int(self._rng.integers(2**62))), thin)
 
     def _states(self, walk: Walk) -> Floats:
         return self._labels.sorted(walk.values(self.integrand.leaves))
@@ -92,9 +94,9 @@ class Integration:
     def _by_bridge(self, walk: Walk) -> tuple[Estimate, bool]:
         """And whether the chains have mixed."""
         plain = layered = True
-        sweeps = max(FIRST_SWEEPS, walk.sweeps)
+        first = sweeps = max(FIRST_SWEEPS, walk.sweeps)
         spare = max(self._allowance, SPARE_NANOSECONDS / walk.sampler.cost)
-        longest = max(PATIENCE * self._allowance, spare)
+        longest = max(min(PATIENCE * self._allowance, PATIENT_NANOSECONDS / walk.sampler.cost), spare)
         while True:
             if not (np.abs(states := self._states(walk.reach(sweeps))) < HUGE).all():
                 return FAILED, False
@@ -106,7 +108,7 @@ class Integration:
                 estimate, aim = (other, POOR) if layered else (estimate, AIM)
             limit = self._allowance if estimate.error < POOR else spare if estimate.error < BAD else longest
             limit = limit if mixed else longest
-            hopeless = mixed and sweeps > FIRST_SWEEPS and estimate.error * math.sqrt(sweeps / longest) > WORST
+            hopeless = mixed and sweeps > first and estimate.error * math.sqrt(sweeps / longest) > WORST
             if (mixed and estimate.error < aim) or 1.5 * sweeps > limit or hopeless:
                 return estimate, mixed
             sweeps = int(min(sweeps * np.clip(1.2 * (estimate.error / aim) ** 2, 2, 5), limit))

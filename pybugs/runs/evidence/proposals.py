@@ -10,14 +10,15 @@ import numpy as np
 
 from pybugs.posterior.parts import gathered
 from pybugs.runs.ensemble import Floats
-from pybugs.runs.evidence.gaussians import LOG_ROOT_2PI, Unskewing, fit_gaussians, log_volume, shrunk
+from pybugs.runs.evidence.gaussians import LOG_ROOT_2PI, fit_gaussians, log_volume
 from pybugs.runs.evidence.integrand import Integrand
+from pybugs.runs.evidence.skew import Unskewing
 from pybugs.runs.evidence.unbounded import Unbounded
 
 LARGEST_PLAIN_PLATE, WIDEST_BAND, MOST_DENSE = 10, 20, 600
 MOST_VALUES = 500_000  # at a time
 MOST_NEWTON_STEPS, NEWTON_PROBES, SETTLED = 5, 40, 0.3
-MOST_CORRECTING, FAR = 1200, 5.0  # draws, and the sds beyond which one shows only that Newton's method failed
+MOST_CORRECTING, FAR = 600, 5.0  # draws, and the sds beyond which one shows only that Newton's method failed
 NUDGE, LONGEST_STEP, LEAST_CURVATURE = 1e-5, 3.0, 0.02  # in units of the posterior's sds
 
 
@@ -91,7 +92,7 @@ class Plain:
     def __init__(self, points: Floats, rng: np.random.Generator) -> None:
         self._width, self._unskewing = points.shape[1], None
         if self._width:
-            bent, log_jacobians = (unskewing := Unskewing(points)).apply(points)
+            bent, log_jacobians = (unskewing := Unskewing.of(points)).apply(points)
             if log_volume(bent) - log_jacobians.mean() < log_volume(points):
                 points, self._unskewing = bent, unskewing
             self._fit = fit_gaussians(points, rng)
@@ -129,10 +130,14 @@ class Layered:
             last = centres, roots
         # A skewed effect's mean is not its mode. Over many effects that adds up, so the draws correct it.
         points = points[:: -(-len(points) // MOST_CORRECTING)]
-        z = np.concatenate([self._standardised(some)[0] for some in self._pieces(points)]).clip(-FAR, FAR)
-        self._unskewing = Unskewing(z, pooled=True)
-        bent, noise = self._unskewing.apply(z)[0], 1.5 / len(z)
-        self._shift, self._log_scale = shrunk(bent.mean(0), 2 * noise), shrunk(np.log(bent.std(0)), noise)
+        z, slopes = map(np.concatenate, zip(*map(self._with_slopes, self._pieces(points)), strict=True))
+        self._unskewing = Unskewing.of_nearly_standard(z.clip(-FAR, FAR), slopes)
+
+    def _with_slopes(self, points: Floats) -> tuple[Floats, Floats]:
+        """The standardised effects, and the slopes of the log density in those."""
+        z, roots = self._standardised(points)
+        slopes = self._slopes_at(points.copy(), ((points - self._mean) / self._sd)[:, self._effects])
+        return z, _solve(roots, slopes, False)
 
     def _pieces(self, points: Floats) -> list[Floats]:
         return np.array_split(points, min(len(points), 1 + points.size * (self._band + 1) // MOST_VALUES))
@@ -177,7 +182,7 @@ class Layered:
     def _log_given(self, z: Floats, roots: Floats) -> Floats:
         """The effects' log density."""
         bent, log_jacobians = self._unskewing.apply(z)
-        normal = -0.5 * np.square((bent - self._shift) / np.exp(self._log_scale)) - self._log_scale - LOG_ROOT_2PI
+        normal = -0.5 * bent * bent - LOG_ROOT_2PI
         return np.asarray((normal + np.log(roots[..., 0] / self._sd[self._effects])).sum(1) + log_jacobians)
 
     def log_density(self, points: Floats) -> Floats:
@@ -189,7 +194,7 @@ class Layered:
         points[:, self._others], top = self._top.draw(rng, count)
         for some in self._pieces(points):
             centres, roots = self._newton(some)
-            z = self._unskewing.undo(self._shift + np.exp(self._log_scale) * rng.standard_normal(centres.shape))
+            z = self._unskewing.undo(rng.standard_normal(centres.shape))
             some[:, own] = self._mean[own] + self._sd[own] * (centres + _solve(roots, z, True))
             given.append(self._log_given(z, roots))
         return points, np.concatenate(given) + top

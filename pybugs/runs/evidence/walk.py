@@ -13,9 +13,9 @@ MOST_DRAWS, FEWEST_DRAWS, MOST_VALUES = 32_000, 1000, 4_000_000  # over all chai
 class Walk:
     """Keeps the live leaves at evenly spaced sweeps, as many as memory allows."""
 
-    def __init__(self, ensemble: Ensemble, seed: np.random.SeedSequence) -> None:
+    def __init__(self, ensemble: Ensemble, seed: np.random.SeedSequence, thin: int = 1) -> None:
         self.ensemble, self.chains, self.sampler = ensemble, ensemble.chains, ensemble.chains[0].sampler
-        self.sweeps, self._thin, self._seed = 0, 1, seed
+        self.sweeps, self._thin, self._seed = 0, thin, seed
         width = max(self.sampler.posterior.leaves.size, 1)
         self._room = max(min(MOST_DRAWS, MOST_VALUES // width), FEWEST_DRAWS) // len(self.chains) + 8
         self._seen = np.empty((len(self.chains), 0, self.sampler.live.size))
