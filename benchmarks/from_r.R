@@ -15,7 +15,7 @@ if (arguments[[1]] == "adapter") {
   fit <- pybugs::run(model, monitor = "theta", chains = 4, iterations = 2500, seed = 1)
   mark()
   draws <- fit$draws_of("theta")
-  mark(length(unlist(draws, use.names = FALSE)))
+  mark(sum(lengths(draws)))
   quit()
 }
 
