@@ -91,6 +91,9 @@ class Table:
         if (values := spelling.floats(cells)) is not None:
             return measured(values, self._place(index))
         number = next(number for number, cell in enumerate(cells) if spelling.floats([cell]) is None)
+        if file.decimal and (other := spelling.decimal_marks([rows[number][1][index].strip()]) - {file.decimal}):
+            advice = f"If the file has this one throughout, give it {file.option('decimal', other.pop())}."
+            return fault(number, "does not have the decimal mark that was given", advice)
         advice = "Use plain numbers, without units; 1, 2, 3 for categories; NA if missing.\n"
         advice += f"If the row is not an observation, add {file.option('skip_rows', [rows[number][0]])}."
         return fault(number, "is not a number", advice)

@@ -138,9 +138,10 @@ def test_marks_that_other_cells_explain(text, expected):
     assert y_in(text) == expected
 
 
-def test_a_mark_that_contradicts_the_option_is_no_number():
-    with pytest.raises(ReadError, match=r"'1\.5' in column y is not a number"):
-        y_in("y;x\n1.5;1\n", decimal=",")
+@pytest.mark.parametrize(("cell", "given", "advised"), [("1.5", ",", "point"), ("1,5", ".", "comma")])
+def test_a_mark_that_contradicts_the_option_is_named(cell, given, advised):
+    with pytest.raises(ReadError, match=rf"(?s)'{cell}' in column y does not have.*--decimal d.csv:{advised}"):
+        y_in(f"y;x\n{cell};1\n", decimal=given)
 
 
 @pytest.mark.parametrize("text", ["b,z\n1,2\n\nid,y,z\n1,10,1\n", "5,6\n\n\nid,y\n1,10\n"])
