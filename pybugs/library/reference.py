@@ -19,6 +19,7 @@ This page is made from the definitions by `python -m pybugs.library.reference > 
 To add your own, see [extending.md](extending.md).
 
 Every name works in every dialect. Where a call is marked BUGS or JAGS, the model's dialect decides its meaning.
+[Migrating](migrating.md#nimble) lists NIMBLE's named arguments and further functions.
 
 ## Distributions
 
