@@ -86,14 +86,14 @@ def subjects(n, rng):
 
 
 KINDS = {
-    counts: (36, 48, 60, 75),
+    counts: (27, 36, 48, 60, 75),
     switches: (6, 8, 10, 13, 17),
     groups: (3, 4, 5, 6, 8, 10, 13),
     categories: (3, 4, 5, 7, 9),
     series: (9, 12, 15, 20, 26, 34),
     coefficients: (6, 8, 10, 11, 14),
-    variances: (6, 8, 10, 11, 14),
-    totals: (3, 4, 5, 6, 8),
+    variances: (8, 10, 12, 14, 17, 20, 24),
+    totals: (4, 5, 7, 9, 12, 16, 20, 24, 30),
     change_points: (150, 200, 256, 300),
     subjects: (3, 4, 5, 6, 8, 11),
 }

@@ -24,7 +24,7 @@ class Style:
     window: int = 1  # times the usual width
     restates: bool = True
     integrates: bool = True  # conjugate nodes beside others
-    carries_all: bool = False  # scales
+    carries: Literal["judged", "all", "none"] = "judged"  # which scales carry their block
     block: Literal["judged", "fitted", "hamiltonian", "nuts", "none"] = "judged"  # for all continuous leaves
     only_slices: bool = False
 
@@ -145,11 +145,12 @@ class Component:
 
     def carried(self, candidates: list[Group], block: Nodes) -> Nodes:
         """The scales that would mix slowly against a block, as many as one fitted proposal serves."""
-        every = self.style.carries_all
+        every = self.style.carries == "all"
+        most = {"judged": thresholds.USUALLY_CARRIED, "all": thresholds.MOST_CARRIED, "none": 0}[self.style.carries]
         chosen: list[Group] = []
         for group in sorted(candidates, key=lambda g: g.size):
             exact = self.conditional(group).exact
-            fits = leaves_of([*chosen, group]).size <= (thresholds.MOST_CARRIED if every else thresholds.SMALL)
+            fits = leaves_of([*chosen, group]).size <= most
             if fits and (every or not exact or exact.missing_share(block) > thresholds.SLOW_SHARE):
                 chosen.append(group)
         return leaves_of(chosen)

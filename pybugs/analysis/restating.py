@@ -82,11 +82,8 @@ def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
     old = leaves_of(counts)
     lo, hi = graph.lo[old], graph.hi[old]
     others = leaves_of([g for g in groups if g.form != "discrete"])
-    if not (
-        0 < old.size <= thresholds.MOST_COUNTS
-        and others.size <= thresholds.MOST_BESIDE_COUNTS
-        and np.isfinite(lo).all()
-    ):
+    most = thresholds.MOST_LARGE_COUNTS if (lo >= thresholds.LARGE_COUNT).all() else thresholds.MOST_COUNTS
+    if not (0 < old.size <= most and others.size <= thresholds.MOST_BESIDE_COUNTS and np.isfinite(lo).all()):
         return None
     leaves = graph.leaves_of(terms.nodes)
     if np.isin(old, in_equations(terms, leaves[graph.whole[leaves] == store.WHOLE])).any():

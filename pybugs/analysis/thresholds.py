@@ -11,7 +11,7 @@ TINY_HIERARCHY = 4  # leaves: a larger hierarchy is a funnel, which no one fit s
 LOOSE = 20.0  # limits further apart than this are seldom reached by a trajectory
 SLOW_SHARE = 0.35  # of a scale's information: if its effects give more, the two alternate slowly
 MOST_SWITCHES = 40  # that carry a block, since each flip costs a factorisation
-MOST_CARRIED = 40  # scales that carry a block when all are to, for the same reason
+USUALLY_CARRIED, MOST_CARRIED = 20, 40  # scales that carry a block, and in an audition: one fit serves more too poorly
 MOST_SHARED = 32  # leaves that integrating a node out may tie together, since that fills the Hessian
 MOST_COLOURS = 4  # sets of lanes: each recomputes what the others changed, so beyond this single leaves are cheaper
 MOST_KINDS = 12  # of component, each planned on its own: the rest go together, to keep planning short
@@ -26,6 +26,7 @@ MOST_SCORE_NODES = 5_000_000  # of one enumeration or window, which is about a g
 WINDOW_SPAN, WINDOW_MARGIN = 3, 20  # times the least count, and more: it holds the counts if a third are seen
 WIDEST_WINDOW = 1024  # values, each a substitution into the graph
 MOST_COUNTS, MOST_BESIDE_COUNTS = 4, 6  # wide counts and other leaves, so that together they are one SMALL block
+LARGE_COUNT, MOST_LARGE_COUNTS = 30, 24  # counts of at least this are nearly continuous, so more may be restated
 MOST_ORDERED, MOST_CATEGORIES = (
     16,
     1000,
@@ -50,6 +51,9 @@ SLOW_PASSES = 150  # evaluations of the density for one effective draw, which go
 WORTH_TRYING = 1.5e5  # nanoseconds for one effective draw: with less, a whole run is quicker than planning again
 DRAWS_FOR_A_TRIAL, DRAWS_FOR_ALL = 40, 200  # of the best plan's effective draws, as work. A run needs 1000
 MOST_FOR_ALL = 8e9  # nanoseconds, unless the run has already done more: NUTS may need seconds to show its worth
-CLEAR_GAIN = 1.5  # times the effective draws, since they are measured to about 30%
+CLEAR_GAIN, PAIR_GAIN = (
+    1.2,
+    2.25,
+)  # times the effective draws, beyond their noise; and for two plans, the best of many pairs
 MOST_REPEATS = 50  # of a cheap plan in one sweep, so that an iteration is worth about what it was
 MOST_AUDITIONS = 2  # a longer burn-in shows what the first could not, and a third adds little

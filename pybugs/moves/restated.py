@@ -1,8 +1,9 @@
 """Matchers that change the leaves before any move is chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
 from pybugs.analysis.terms import Group, Terms
@@ -45,4 +46,11 @@ def recursion_in_its_states(component: Component, rest: Rest) -> list[Step] | No
 
 def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
     reason = "a few wide counts can then join the other parameters"
-    return _restated(component, rest, counts_as_reals, "restated as continuous", reason)
+
+    def in_one_block(restated: Component) -> list[Step]:
+        """Their density moves in steps, so it has no gradient to follow."""
+        style = restated.style
+        large = style.block == "judged" and restated.leaves.size > thresholds.SMALL
+        return rest(replace(restated, style=replace(style, block="fitted")) if large else restated)
+
+    return _restated(component, in_one_block, counts_as_reals, "restated as continuous", reason)

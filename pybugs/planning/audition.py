@@ -22,7 +22,7 @@ from pybugs.planning.sampler import MOST_WATCHED, Sampler, watched_places
 from pybugs.planning.styles import STYLES, USUAL
 
 FEWEST_SWEEPS, MOST_TUNING, MOST_DRAWS = 100, 3000, 2000  # of a trial
-NUTS_TUNING = 300
+NUTS_TUNING, USUAL_SWEEPS = 300, 400
 LONGEST_TRIAL, SHORT_WORK = 6000, 5e7  # sweeps, or nanoseconds if that is more
 OVERRUN = 1.5  # times its budget
 UNMEASURED = 10  # times the least that a plan can cost, if it has too few effective draws to say more
@@ -111,8 +111,9 @@ class Audition:
     def _best(self, lenient: bool = False) -> tuple[Trial, float]:
         """With its nanoseconds for an effective draw. The present plan stays unless another is clearly better."""
         scores = self._rates(lenient).min(1)
-        measured = scores * [trial.total for trial in self.trials] >= TOO_FEW
-        gain = thresholds.CLEAR_GAIN if measured[0] else 1 / UNMEASURED
+        sizes = scores * [trial.total for trial in self.trials]
+        measured, noise = sizes >= TOO_FEW, 2 / np.sqrt(sizes)
+        gain = thresholds.CLEAR_GAIN * (1 + noise + noise[0]) if measured[0] else 1 / UNMEASURED
         best = int(np.where(measured & (scores > gain * scores[0]), scores, 0).argmax())
         return self.trials[best], float((1 if measured[best] else UNMEASURED) / scores[best])
 
@@ -153,7 +154,10 @@ class Audition:
         own = Chain(self.sampler, self.chain.position(), self.seed(0))
         own.take_over(self.chain)
         slowest = len(self.chain.recent) * self.chain.recent_thin / effective_draws(self.chain.recent).min()
-        sweeps = min(TIMES_TO_MEASURE * slowest, max(SHORT_WORK, work_done / 2) / self.sampler.work(own.memory))
+        sweeps = min(
+            max(TIMES_TO_MEASURE * slowest, USUAL_SWEEPS),
+            max(SHORT_WORK, work_done / 2) / self.sampler.work(own.memory),
+        )
         yield from self._measure(own, self.present, max(sweeps, FEWEST_SWEEPS))
         self._spent, planning = 0.0, PLANNING_COST + PLANNING_COST_OF_NODE * self.sampler.size
         candidates, most = self._candidates(), max(thresholds.MOST_FOR_ALL, work_done)
@@ -188,7 +192,7 @@ class Audition:
         ]
         together = [rates[list(pair)].mean(0).min() for pair in pairs]
         measured = price * TOO_FEW <= best.total
-        if together and measured and max(together) * price > thresholds.CLEAR_GAIN**2:
+        if together and measured and max(together) * price > thresholds.PAIR_GAIN:
             both = [self.trials[k] for k in pairs[int(np.argmax(together))]]
             usual, work = (Choice(self.component, USUAL.name),), max(trial.work for trial in both)
             return self.others + tuple(choice for trial in both for choice in self._repeated(trial, work) or usual)
