@@ -116,7 +116,7 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> 
         try:
             distribution.check_shapes(shape, *(value.shape[1:] for value in values))
             distribution.check_sizes(shape, *values)
-            given = distribution.given(*values)
+            given, values = distribution.given(*values).restated(*values)
         except ValueError as error:
             node = written(statement.target, claim.take(rows).lanes.at(0))
             raise faults.relayed(error, statement.distribution.place, f"{node}: ") from None

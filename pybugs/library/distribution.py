@@ -145,6 +145,10 @@ class Distribution:
         vars(other).update(traits)
         return other
 
+    def restated(self, *parameters: Expr) -> tuple["Distribution", tuple[Expr, ...]]:
+        """The same law, by other arguments if those can be computed with more digits."""
+        return self, parameters
+
     def given(self, *parameters: Expr) -> "Distribution":
         """What it is for these `fixed` arguments. Raise ValueError, with a sentence for the user, at a fault."""
         return self

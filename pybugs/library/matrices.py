@@ -22,7 +22,9 @@ from pybugs.library.vectors import sort
 SYMBOLIC_WORK, SYMBOLIC_WORK_PER_ROW = 3000, 50  # in multiplications
 SYMMETRY_TOLERANCE = 1e-6
 MOST_IN_ORDER = 1e6  # multiplications. BLAS adds in its own order, so data would not tie with equal draws
-_INVERSES: WeakKeyDictionary[Graph, dict[bytes, Nodes]] = WeakKeyDictionary()
+Inverses = WeakKeyDictionary[Graph, dict[bytes, Nodes]]
+_INVERSES: Inverses = WeakKeyDictionary()
+_INVERTED: Inverses = WeakKeyDictionary()
 
 
 def diagonal(matrix: Expr) -> Expr:
@@ -151,8 +153,8 @@ def declare_inverse(matrix: Expr) -> Expr:
     return result
 
 
-def _declared_inverse(matrix: Expr) -> Expr | None:
-    if (graph := matrix.graph) is None or not (declared := _INVERSES.get(graph)):
+def _looked_up(inverses: Inverses, matrix: Expr) -> Expr | None:
+    if (graph := matrix.graph) is None or not (declared := inverses.get(graph)):
         return None
     found = [declared[key] for lane in matrix.nodes(graph) if (key := lane.tobytes()) in declared]
     return Expr.of(graph, np.stack(found)) if len(found) == matrix.shape[0] else None
@@ -166,7 +168,7 @@ def logdet(matrix: Expr) -> Expr:
             return 2 * log(diagonal(cholesky(matrix))).sum()
         sign, size = np.linalg.slogdet(matrix.offset)
         return Expr(np.where(sign > 0, size, math.nan))
-    if (original := _declared_inverse(matrix)) is not None:
+    if (original := _looked_up(_INVERSES, matrix)) is not None:
         return -logdet(original)
     if matrix.shape[1] > 1 and (parts := _common_factor(matrix)):
         return matrix.shape[1] * log(parts[0]) + logdet(parts[1])
@@ -177,7 +179,7 @@ def logdet(matrix: Expr) -> Expr:
 
 def inverse(matrix: Expr) -> Expr:
     matrix = _distinct(matrix)
-    if (original := _declared_inverse(matrix)) is not None:
+    if (original := _looked_up(_INVERSES, matrix)) is not None:
         return original
     symmetric, graph = _surely_symmetric(matrix), matrix.graph
     if graph is None:
@@ -188,7 +190,16 @@ def inverse(matrix: Expr) -> Expr:
         result = _by_kernel(dense.invert, matrix, scratch=matrix.shape[1])
     else:
         result = _swept(graph, matrix.nodes(graph).copy(), plan)
-    return mirrored(result) if symmetric else result
+    result = mirrored(result) if symmetric else result
+    if graph is not None and result.graph is not None:
+        pairs = zip(result.nodes(graph), matrix.nodes(graph), strict=True)
+        _INVERTED.setdefault(graph, {}).update((key.tobytes(), nodes) for key, nodes in pairs)
+    return result
+
+
+def inverted(matrix: Expr) -> Expr | None:
+    """The matrix of unknowns that this one was computed as the inverse of."""
+    return _looked_up(_INVERTED, matrix)
 
 
 def _swept(graph: Graph, nodes: Nodes, plan: list[NDArray[np.intp]]) -> Expr:

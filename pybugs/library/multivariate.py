@@ -45,6 +45,7 @@ from pybugs.library.matrices import (
     cholesky,
     diagonal,
     inverse,
+    inverted,
     is_symmetric,
     logdet,
     matmul,
@@ -134,6 +135,11 @@ class MultivariateNormal(Elliptical):
     def log_density(self, x: Expr, mu: Expr, precision: Expr) -> Expr:
         terms = -0.5 * quadratic_terms(precision, x - mu)
         return 0.5 * logdet(mirrored(precision)) + terms.sum() - x.shape[1] * LOG_ROOT_2PI
+
+    def restated(self, mu: Expr, precision: Expr) -> tuple[Distribution, tuple[Expr, ...]]:
+        """The inverse of a nearly singular covariance matrix is often not positive definite, by rounding alone."""
+        covariance = inverted(precision)
+        return (self, (mu, precision)) if covariance is None else (NormalByCovariance(), (mu, covariance))
 
     def draw(self, rng: Random, mu: Expr, precision: Expr) -> Expr:
         return mu + solve_transposed(cholesky(precision), rng.normal())

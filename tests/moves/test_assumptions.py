@@ -230,3 +230,16 @@ def test_the_shelf_where_a_hierarchical_sd_vanishes_is_reached():
               for (j in 1:8) { u[j] ~ dnorm(0, exp(-2 * ls))  y[j] ~ dnorm(u[j], 1) }"""
     log_density = stats.norm.logpdf(y[:, None], 0, np.sqrt(1 + np.exp(2 * log_sd))).sum(0)
     assert misses(run(text, {"y": y}, "low", 100_000)["low"], *moments(log_sd < -3, log_density)) < LIMIT
+
+
+def test_the_inverse_of_a_nearly_singular_covariance_cuts_no_tail_off():
+    text = """range ~ dunif(3, 10)  P[1:11, 1:11] <- inverse(S[, ])  y[1:11] ~ dmnorm(zero[], P[, ])
+              for (i in 1:11) { for (j in 1:11) {
+                  S[i, j] <- 9 * exp(-0.5 * pow(2 * (i - j) / range, 2)) + 1.0E-10 * equals(i, j) } }"""
+    lags, ranges = np.subtract.outer(np.arange(11), np.arange(11)), grid(3, 10, 500)
+    roots = np.linalg.cholesky(9 * np.exp(-2 * np.square(lags / ranges[:, None, None])) + 1e-10 * np.eye(11))
+    y = roots[400] @ np.random.default_rng(0).normal(size=11)
+    whitened = np.linalg.solve(roots, np.broadcast_to(y[:, None], (500, 11, 1)))[..., 0]
+    log_density = -np.log(np.diagonal(roots, 0, 1, 2)).sum(1) - np.square(whitened).sum(1) / 2
+    samples = run(text, {"y": y, "zero": np.zeros(11)}, "range", 20_000)
+    assert misses(samples["range"], *moments(ranges, log_density)) < LIMIT
