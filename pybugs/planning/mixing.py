@@ -17,7 +17,7 @@ def effective_draws(seen: Array) -> Array:
     covariances = np.fft.irfft(power, axis=0)[: count // 2 * 2]
     pairs = (covariances / (covariances[0] + 1e-300)).reshape(count // 2, 2, -1).sum(1)
     times = 2 * np.minimum.accumulate(pairs).clip(min=0).sum(0) - 1
-    return np.asarray(count / np.maximum(times, 1.0))
+    return np.asarray(count / np.maximum(np.nan_to_num(times, nan=count), 1.0))  # NaN if a chain has overflowed
 
 
 def compared(samples: Sequence[Array]) -> list[Array]:

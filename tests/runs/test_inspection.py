@@ -108,3 +108,9 @@ def test_states_that_are_summed_out_pair_with_the_stored_draws():
     samples = pybugs.loads(text, {"y": y}).sample(2000, monitor=["z[2]", "z[5]", "new"], seed=1)
     for k in (2, 5):
         assert np.allclose(samples.log_likelihood()["y"][..., k - 1], stats.norm.logpdf(y[k - 1], samples[f"z[{k}]"]))
+
+
+def test_a_chain_that_overflows_during_an_audition_is_refused():
+    text = "model { b ~ dflat()  for (i in 1:4) { y[i] ~ dbern(p[i])  logit(p[i]) <- b * x[i] } }"
+    with pytest.raises(pybugs.ModelError, match="no posterior: b drifts"):
+        pybugs.loads(text, {"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}).sample(seed=1)
