@@ -86,5 +86,6 @@ class FurtherTables:
             source = shown if self._newly_named(texts) else samples
             makers[f"ranks{number}" if number > 1 else "ranks"] = partial(source.ranks, texts, self.best)
         for name in self.switches:
-            makers[name] = partial(getattr(samples, name), *([self.by] if name in GROUPED else []))
+            arguments = [self.by] if name in GROUPED else [self.shown] if name == "sensitivity" else []
+            makers[name] = partial(getattr(samples, name), *arguments)
         return makers

@@ -262,11 +262,11 @@ class Samples(Draws):
             self._criteria["evidence"] = evidence(self.run)
         return self._criteria["evidence"]
 
-    def sensitivity(self) -> Sensitivity:
-        """Which priors move which of the monitored nodes, by power-scaling."""
+    def sensitivity(self, nodes: str | Sequence[str] = ()) -> Sensitivity:
+        """Which priors move which of the monitored nodes, or of any `nodes` that `draws_of` takes, by power-scaling."""
         from pybugs.runs.sensitivity import sensitivity
 
-        return sensitivity(self._record)
+        return sensitivity(self._record, self.draws_of(nodes) if nodes else self)
 
     def updates(self) -> Table:
         """The acceptance rate and divergences of each update that can reject."""

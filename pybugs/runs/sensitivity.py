@@ -12,6 +12,7 @@ from pybugs.posterior.density import log_density
 from pybugs.posterior.levels import has_data, refuse_without_joint, top_level
 from pybugs.posterior.parts import Role, gathered
 from pybugs.posterior.target import Posterior, Unknown
+from pybugs.results.draws import Draws
 from pybugs.results.scaling import Scaling, disagreement
 from pybugs.results.table import Table
 from pybugs.runs.ensemble import Floats
@@ -134,7 +135,8 @@ def _table(nodes: list[str], names: list[str], responses: Floats, conflicts: set
     return table
 
 
-def sensitivity(run: Run) -> Sensitivity:
+def sensitivity(run: Run, results: Draws) -> Sensitivity:
+    """`results` pair with the run's stored draws."""
     posterior, total = run.model.posterior, run.settings.chains * run.draws
     check(posterior)
     if total < FEWEST_DRAWS:
@@ -149,7 +151,7 @@ def sensitivity(run: Run) -> Sensitivity:
     gaps = np.split(disagreement(looks[:, 1], looks[:, 2]), ends)
     conflicts = {prior.name for prior, gap in zip(scalars, gaps, strict=False) if (gap > CONFLICT).any()}
     scaling = Scaling(np.vstack([logs, logs[:-1].sum(0)]))
-    responses = np.array([scaling.response(draws[:, ::step].reshape(-1)) for draws in run.values])
-    table = _table(run.monitors.names, names, responses, conflicts)
+    responses = np.array([scaling.response(draws[:, ::step].reshape(-1)) for draws in results.values])
+    table = _table(list(results.names), names, responses, conflicts)
     table.notes += tuple(_blind_spots(posterior, scalars, np.split(looks[:, 0], ends, axis=1)[:-1]))
     return table

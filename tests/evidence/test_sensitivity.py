@@ -90,6 +90,9 @@ def test_a_saved_run_whose_priors_were_not_monitored(tmp_path):
     table = pybugs.resume(tmp_path / "run").sensitivity()
     assert table.to_csv() == samples.sensitivity().to_csv()
     assert table["theta[3]", "strongest"] == "tau"
+    asked = pybugs.resume(tmp_path / "run").sensitivity(["theta[3]", "down=-theta[3]"])
+    assert asked["theta[3]"] == table["theta[3]"]
+    assert asked["down", "shift"] == pytest.approx(-table["theta[3]", "shift"])
 
 
 @pytest.mark.parametrize(
