@@ -17,6 +17,7 @@ from scipy import special, stats
 
 import pybugs
 from pybugs.runs import length, verdict
+from pybugs.runs.inspection import Inspection
 
 Array = np.ndarray
 Generator = np.random.Generator
@@ -183,7 +184,7 @@ def mixture_weight(rng: Generator) -> Problem:
 
 
 def two_signs(rng: Generator) -> Problem:
-    """Two modes, far apart. An alarm here is true; so is a table that weighs them rightly."""
+    """Two modes, far apart, which the table must weigh."""
     y = rng.normal(9, 1, 20)
     x = np.linspace(-5, 5, 20_001)
     weights = normalised(-10 * (y.mean() - x**2) ** 2 - 0.005 * (x - 1) ** 2)
@@ -218,6 +219,7 @@ class Tally:
     false_alarms: int = 0
     seconds: float = 0.0
     checking: float = 0.0
+    auditing: float = 0.0
     searching: float = 0.0
 
     def timing(self, account: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -231,14 +233,17 @@ class Tally:
 
     def __str__(self) -> str:
         counts = f"{self.runs:6}{self.wrong:7}{self.alarms:8}{self.false_alarms:7}"
-        return counts + "".join(f"{1000 * x / self.runs:11.1f}" for x in (self.seconds, self.checking, self.searching))
+        times = (self.seconds, self.checking, self.auditing, self.searching)
+        return counts + "".join(f"{1000 * x / self.runs:11.1f}" for x in times)
 
 
 def try_once(family: Callable[[Generator], Problem], seed: int, tally: Tally) -> None:
     text, data, exact = family(np.random.default_rng(seed))
     with (
         mock.patch.object(verdict, "diagnose", tally.timing("checking", verdict.diagnose)),
-        mock.patch.object(length, "chain_elsewhere", tally.timing("searching", length.chain_elsewhere)),
+        mock.patch.object(length, "_mend", tally.timing("searching", length._mend)),
+        mock.patch.object(Inspection.fault, "func", tally.timing("auditing", Inspection.fault.func)),
+        mock.patch.object(Inspection.problems, "func", tally.timing("auditing", Inspection.problems.func)),
     ):
         began = time.process_time()
         result = pybugs.loads(f"model {{ {text} }}", data).sample(seed=seed, progress=False)
@@ -248,8 +253,8 @@ def try_once(family: Callable[[Generator], Problem], seed: int, tally: Tally) ->
     tally.runs += 1
     tally.wrong += bool(found) and result.converged
     tally.alarms += not result.converged
-    tally.false_alarms += not found and not result.converged and family is not two_signs
-    if (found and result.converged) or not (result.converged or family is two_signs):
+    tally.false_alarms += not found and not result.converged
+    if found or not result.converged:
         print(f"{family.__name__}, seed {seed}:", *found, *(p.cause for p in result.problems), file=sys.stderr)
 
 
@@ -263,7 +268,8 @@ def main() -> int:
     if len(families) < len(set(options.names)):
         parser.error("there is no such model")
     warnings.simplefilter("ignore", pybugs.BugsWarning)
-    print(f"{'model':16}{'runs':>6}{'wrong':>7}{'alarms':>8}{'false':>7}{'CPU ms':>11}{'checks':>11}{'search':>11}")
+    times = "".join(f"{heading:>11}" for heading in ("CPU ms", "checks", "audit", "search"))
+    print(f"{'model':16}{'runs':>6}{'wrong':>7}{'alarms':>8}{'false':>7}{times}")
     tallies = []
     for number, family in enumerate(families[: options.runs]):
         tallies.append(Tally())

@@ -83,6 +83,8 @@ class Inspection:
         glimpses, graph = self.glimpses, self.run.sampler.graph
         if not glimpses.size or not (largest := np.abs(glimpses).max((0, 1))).max() > HUGE:
             return
+        if all(unknown.part.distribution.proper for unknown in self.run.model.posterior.unknowns):
+            return
         live = self.run.sampler.live
         far = (largest > HUGE) & (graph.whole[live] != store.WHOLE) & np.isinf(graph.hi[live] - graph.lo[live])
         column = int(np.argmax(np.where(far, largest, 0)))

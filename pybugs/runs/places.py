@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from pybugs.analysis.landscape import Landscape
-from pybugs.moves.mixture import Mixture
+from pybugs.moves.mixture import MOST_CORRELATED, Mixture
 from pybugs.planning.chain import Chain
 from pybugs.runs.ensemble import Floats
 
-MOST_HEIGHTS = 64
+MOST_HEIGHTS, STATES_FOR_EACH_LEAF = 64, 5
 STRAYED = 0.1  # of a chain's states
 NEGLIGIBLE, DOUBT_FOR_EACH_LEAF = 10.0, 1.0  # in log mass. The second is times the root of the number of leaves
 
@@ -53,10 +53,16 @@ class Place:
     def straddles(self, other: "Place") -> bool:
         return bool(other.outside(self.states[:, self.landscape.smooth]).mean() > STRAYED)
 
-    @property
+    @cached_property
     def log_mass(self) -> float:
         """Up to a constant, and if the place is Gaussian."""
-        return self.height + float(self.fit.log_volumes[0])
+        points, volume = self.states[:, self.landscape.smooth], float(self.fit.log_volumes[0])
+        count, width = points.shape
+        if 1 < width <= min(MOST_CORRELATED, count / STATES_FOR_EACH_LEAF):
+            # The fit's shrunk correlations make a long thin ridge far too thick. The last term offsets the plain bias.
+            sign, plain = np.linalg.slogdet(np.cov(points.T))
+            volume = min(volume, plain / 2 + width**2 / count) if sign > 0 else volume
+        return self.height + volume
 
     @property
     def margin(self) -> float:

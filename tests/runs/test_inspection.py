@@ -86,6 +86,12 @@ def test_a_chain_that_runs_away_is_refused(statements, node, iterations):
         pybugs.loads(f"model {{ {statements} }}", {"y": [0, 1]}).sample(iterations, seed=1)
 
 
+@pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
+def test_proper_priors_are_never_said_to_give_no_posterior():
+    text = "model { x ~ dnorm(0, t)  t ~ dgamma(0.001, 0.001)  y ~ dbern(ilogit(x)) }"
+    assert (pybugs.loads(text, {"y": 1}).sample(5000, monitor="x", seed=1)["x"] > 0).mean() > 0.9
+
+
 def test_huge_values_with_a_posterior_are_not_refused():
     samples = pybugs.loads("model { m ~ dflat()  y ~ dnorm(m, 1.0E-26) }", {"y": 3e14}).sample(seed=1)
     assert abs(samples["m"].mean() - 3e14) < 4.5e11

@@ -1,11 +1,14 @@
 """Default runs must reach all of the posterior's mass in proportion, or say that they have not."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import pybugs
 from pybugs.runs import modes
+from pybugs.runs.places import Place
 
 pytestmark = pytest.mark.filterwarnings("ignore:the posterior has separate modes for")
 
@@ -116,3 +119,10 @@ def test_a_regime_that_moves_a_latent_layer_is_weighed(seed):
               for (k in 1:2) { b[k] ~ dnorm(12 * side, 1 + 8 * side) }"""
     samples = default_run(text, {"y": 0}, "a", seed=seed)
     assert errors(samples, samples["a"] > 0, stats.norm.cdf(0.3)) < 4.5
+
+
+def test_a_long_thin_ridge_is_not_taken_for_a_thick_one():
+    rng, width = np.random.default_rng(0), 12
+    landscape = SimpleNamespace(smooth=np.arange(width), heights=lambda states: np.zeros(len(states)))
+    ridge = Place(landscape, rng.normal(0, 1000, (200, 1)) + rng.normal(0, 0.1, (200, width)), [])
+    assert ridge.log_mass == pytest.approx(np.log(1000 * width**0.5) + (width - 1) * np.log(0.1), abs=1.5)
