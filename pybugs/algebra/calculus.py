@@ -4,7 +4,6 @@ Both push a multiplier down from the roots. A gradient passes through every smoo
 only through sums, and through products with something that does not vary.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes
 from pybugs.algebra.shapes import can_cancel
 from pybugs.algebra.store import ONE, ZERO, Store, operation, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, kernel, routine
+from pybugs.system.records import read_only
 
 IDLE, VARIES, STOPS = range(3)
 MOST_PARTIALS = 4
@@ -25,7 +25,7 @@ HEAVIEST_OPENED = 1e6  # 1e20 * (1 - z) is 0 when z is 1, but its two terms woul
 MOST_ROOTS_AT_ONCE, SHALLOW = 200_000, 20
 
 
-@dataclass(frozen=True)
+@read_only
 class Summands:
     """Row `rows[k]` holds `weights[k] * factors[k] * atoms[k]`. What does not vary is a multiple of the atom ONE."""
 

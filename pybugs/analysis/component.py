@@ -11,6 +11,7 @@ from pybugs.analysis import thresholds
 from pybugs.analysis.conjugacy import Conditional
 from pybugs.analysis.structure import components
 from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
+from pybugs.system.records import read_only
 
 NO_LEAVES = np.empty(0, np.int32)
 
@@ -29,7 +30,7 @@ class Style:
     only_slices: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Component:
     """Some `copies` of one connected set, which `labels` tells apart by leaf. It is `intact` until a move takes any.
 

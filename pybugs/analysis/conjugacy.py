@@ -6,7 +6,6 @@ prior on an sd gives u and exp(-2u), which is the same family.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +22,7 @@ from pybugs.library.special import lgamma
 from pybugs.native import maths
 from pybugs.native.jit import Memory, routine
 from pybugs.native.random import draw_on_slope, exponential, gamma, log_gamma
+from pybugs.system.records import read_only
 
 
 @routine
@@ -56,7 +56,7 @@ def _draw_logit_beta(v: Memory, a: float, b: float) -> float:
 _LOG_GAMMA, _LOGIT_BETA = Primitive(_draw_log_gamma, cost=30), Primitive(_draw_logit_beta, cost=45)
 
 
-@dataclass(frozen=True)
+@read_only
 class Exact:
     """A draw of a group's leaves, and the log of their density's integral where that is known.
 

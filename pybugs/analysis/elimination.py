@@ -6,7 +6,6 @@ sampling.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from pybugs.analysis.terms import Terms, guarded, owners, totals, value_counts
 from pybugs.library.draws import Random
 from pybugs.native import maths
 from pybugs.native.jit import choose, inline
+from pybugs.system.records import read_only
 
 MOST_NEIGHBOURS = 12  # in one term. Even of two values each, more would pass the largest table
 SPARE_NODES, NODES_FOR_EACH_TERM = 200_000, 100  # that the sums may add to the graph
@@ -122,7 +122,7 @@ def _next_to_eliminate(graph: Graph, terms: Terms, leaves: Nodes) -> np.ndarray 
     return np.flatnonzero(colouring(rows, members, n, as_nodes(order)) == 0) if order.size else None
 
 
-@dataclass(frozen=True)
+@read_only
 class Elimination:
     """`draws` may depend on one another's leaves, but not in a cycle."""
 

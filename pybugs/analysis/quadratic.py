@@ -1,6 +1,5 @@
 """Finds the part of a log density that is Gaussian in some leaves."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Nodes, concatenate, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import row_starts, spans
+from pybugs.system.records import read_only
 
 MOST_PAIRS_AT_ONCE = 2_000_000
 
@@ -20,7 +20,7 @@ def positions_in(leaves: Nodes, nodes: Nodes) -> Nodes:
     return position[nodes]
 
 
-@dataclass(frozen=True)
+@read_only
 class Entries:
     """The log density is b'x - x'Qx / 2. Q is given by its entries on and below the diagonal."""
 

@@ -1,6 +1,6 @@
 """Changes of leaves that leave the posterior as it is, but give the moves more to work with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
 from pybugs.analysis.ties import in_equations
 from pybugs.engine.compiler import heights
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True)
+@read_only
 class Restatement:
     """Leaf `old[k]` is now the formula `solved[k]`, and `starts[k]` gives the leaf `new[k]` from the old ones.
 

@@ -11,6 +11,7 @@ from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis import thresholds
 from pybugs.posterior.target import Unknown
+from pybugs.system.records import read_only
 
 ROUNDING = 1e-13
 
@@ -114,7 +115,7 @@ def owners(graph: Graph, nodes: Nodes, leaves: Nodes) -> tuple[Nodes, NDArray[np
     return last, last == len(leaves) - 1 - graph.highest(cone, leaves, len(leaves) - 1 - lanes)[nodes]
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Group:
     """Some lanes of one unknown. `rows` are their places among its lanes."""
 

@@ -1,7 +1,6 @@
 """Sparse Cholesky factors whose pattern is worked out once, and whose numbers live in a chain's memory."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from pybugs.algebra.graph import Nodes, as_nodes, row_starts
 from pybugs.native.jit import Floats, Ints, Own, inline, kernel, reduction, routine
+from pybugs.system.records import read_only
 
 WORTH_REORDERING = 300_000  # operations, below which importing SciPy costs more than a better order saves
 SMALLEST_PIVOT = 1e-14  # relative to its diagonal entry
@@ -51,7 +51,7 @@ def _fill(
     return total
 
 
-@dataclass(frozen=True)
+@read_only
 class Pattern:
     """`rank` is each variable's place in the order of elimination. `keys` are L's entries as column * n + row."""
 

@@ -1,6 +1,6 @@
 """A model with its loops unrolled: every element of every variable is a node of one expression graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 import numpy as np
@@ -13,11 +13,12 @@ from pybugs.graph.selection import select
 from pybugs.graph.wording import element
 from pybugs.library.distribution import Distribution
 from pybugs.read.syntax import Program, Stochastic
+from pybugs.system.records import read_only
 
 UNDEFINED = -1
 
 
-@dataclass(frozen=True)
+@read_only
 class Variable:
     """`nodes` has the variable's shape. An element is a constant, a leaf (unobserved), a formula, or UNDEFINED."""
 
@@ -31,7 +32,7 @@ class Variable:
         return element(self.name, np.unravel_index(position, self.nodes.shape) if self.nodes.ndim else ())
 
 
-@dataclass(frozen=True)
+@read_only
 class Plate:
     """The nodes of one `~` statement that share their shapes, as lanes. A ragged statement makes several plates.
 
@@ -50,7 +51,7 @@ class Plate:
     upper: Expr | None = None
 
 
-@dataclass(frozen=True)
+@read_only
 class Dag:
     """`cut(x)` is a leaf of its own: `cut_leaves[k]` takes its value from `cut_sources[k]`.
 

@@ -1,19 +1,19 @@
 """Loops flattened to lanes, one for each pass through a statement, and the regrouping of lanes that differ."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, concatenate
+from pybugs.system.records import read_only
 
 Integers = NDArray[np.intp]
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
+@read_only
 class Lanes:
     """The value of each loop counter in each lane."""
 

@@ -1,12 +1,12 @@
 """A model as it is written: each statement with its loops and the names it uses, and an order to take them in."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from pybugs.read.syntax import Call, Chain, Expression, Logical, Loop, Name, Range, Statement, Stochastic
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Relation:
     """One `~` or `<-`. `loops` run from the outermost, and `parents` are the variables on its right-hand side.
 

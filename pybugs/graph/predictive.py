@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from pybugs.graph.dag import UNDEFINED, Dag, Plate, Variable
 from pybugs.graph.lanes import Integers, of_rows
 from pybugs.graph.wording import written
 from pybugs.read.syntax import Call
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True)
+@read_only
 class Query:
     """`density`, `cumulative` or `deviance` of some elements at some points. `answers` stand in for the results."""
 
@@ -31,7 +32,7 @@ class Query:
         return ModelError(cause, call.place)
 
 
-@dataclass(frozen=True)
+@read_only
 class Replicate:
     """Fresh unknowns with the distributions of a variable's elements: a leaf for each of some positions."""
 

@@ -1,7 +1,6 @@
 """A variable while the model is being unrolled: which of its cells are defined, by what, and their values so far."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from pybugs.graph.lanes import Integers, Lanes
 from pybugs.graph.outline import Relation
 from pybugs.graph.wording import element
 from pybugs.read.syntax import Datum, Stochastic
+from pybugs.system.records import read_only
 
 Index = tuple[Integers, ...]
 """Cells of a table, from 0: an array for each axis. They broadcast to (lanes, ...the value's own axes)."""
@@ -25,7 +25,7 @@ class NotYet(Exception):
         self.error = error
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Claim:
     """The cells that some lanes of a statement define. Each array of the index has the full shape."""
 

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, as_expr, exp, floor, log, log1mexp, logaddexp, maximum, minimum, where
+from pybugs.system.records import read_only
 
 Form = Literal["scalar", "discrete", "vector", "simplex", "precision", "flows", "correlations"]
 Mask = NDArray[np.bool_]
@@ -46,7 +47,7 @@ POSITIVES = Domain(POSITIVE.rule, POSITIVE.holds, 1)
 MATRIX = Domain("numbers", REAL.holds, 2)
 
 
-@dataclass(frozen=True)
+@read_only
 class Coordinates:
     """Unknowns as functions of leaves that samplers can move freely, within each leaf's interval.
 
@@ -76,7 +77,7 @@ class Typical(NamedTuple):
     sd: Values | float
 
 
-@dataclass(frozen=True)
+@read_only
 class Mixture:
     """A distribution as the mean of a conjugate one over independent dgamma(shape, shape) weights, `count` a lane.
 

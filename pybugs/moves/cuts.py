@@ -1,7 +1,5 @@
 """Updates below a cut. One inexact step does not reach the cut distribution (Plummer 2015), so they are repeated."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pybugs.algebra import Nodes
@@ -12,6 +10,7 @@ from pybugs.moves.move import Array, Move, Paced
 from pybugs.moves.recovery import recovery
 from pybugs.moves.step import Repeated, Step, compiled
 from pybugs.moves.tuning.phases import Phase, Tuner, Window, autocorrelation_times
+from pybugs.system.records import read_only
 
 FIRST_REPEATS, MOST_REPEATS = 20, 2000
 TIMES_TO_FORGET, TIMES_TO_CROSS = 5, 4  # autocorrelation times, the second for each sd
@@ -32,7 +31,7 @@ class RepeatsTuner(Tuner):
             self.move.set_rate(memory, np.ceil(min(repeats.max(), MOST_REPEATS)))
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class UntilForgotten(Repeated):
     def compile(self, layout: Layout) -> Move:
         move = Paced(layout, compiled(self.steps, layout), self.rate)

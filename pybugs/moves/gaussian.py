@@ -3,8 +3,6 @@
 There are three ways, from cheap to strong: one leaf at a time, the whole block, and the block with its variances.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pybugs.algebra import Nodes
@@ -24,6 +22,7 @@ from pybugs.moves.nuts import nuts
 from pybugs.moves.step import Rest, Step
 from pybugs.moves.tuning.gaussian import WayTuner
 from pybugs.native.jit import record
+from pybugs.system.records import read_only
 
 MOST_TRACED, LAST_TRACED = 2000, 20  # the last leaves are the smallest groups, such as an intercept
 NO_DEARER = 100  # nanoseconds, within which a block draw is not worth weighing against single ones
@@ -80,7 +79,7 @@ class Gaussian(Move):
         return float(self.tape.cost - carried + (1 - rates[BLOCK]) * singly + rates[BLOCK] * block + carrying)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class NormalDraws(Step):
     """One leaf at a time. `entries` hold the whole diagonal."""
 
@@ -95,7 +94,7 @@ class NormalDraws(Step):
         return Move(self.leaves, assembly.tape + _singly(layout, self.leaves, assembly))
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class GaussianBlock(Step):
     """Each of `carried` is a set of leaves in Q that may carry the block."""
 

@@ -5,8 +5,6 @@ curvature, learned in burn-in. The Gaussian's own dynamics are a rotation and ne
 others 2014), so a few gradients give a nearly independent draw however the model is parameterised.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +28,7 @@ from pybugs.moves.step import Step
 from pybugs.moves.tuning.approximation import Approximation
 from pybugs.moves.tuning.hamiltonian import WHILE_ARRIVING, ShapeTuner
 from pybugs.native.jit import record
+from pybugs.system.records import read_only
 
 USUAL_GRADIENTS = 3
 SPARE_STEPS = 1e7
@@ -94,7 +93,7 @@ class Hamiltonian(Move):
         return float(self.tape.cost + more_steps * self._step_cost + more_inside)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class HamiltonianBlock(Step):
     """`hessian` has the rows and columns of its entries. The `fallback` runs now and then, in case it mixes badly."""
 

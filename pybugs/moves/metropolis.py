@@ -4,7 +4,6 @@ Burn-in fits a multivariate t to each lane. Where the fit is good, proposals dra
 draws for one evaluation each. Shorter moves cover the rest, and get a chain out of the tails.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from pybugs.moves.move import Array, Move
 from pybugs.moves.step import Rest, Step
 from pybugs.moves.tuning.metropolis import AFFORDABLE, CHEAP, FREEDOMS, FitState, FitTuner
 from pybugs.native.jit import Record, record
+from pybugs.system.records import read_only
 
 FIRST_STEP, FIRST_REACH = 0.1, 0.5  # small, so that a chain climbs the hill that it starts on before it looks further
 MOST_EFFORT = 4
@@ -123,7 +123,7 @@ class Metropolis(Move):
         return float(self._first_cost + tries * self._try_cost)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class MetropolisBlock(Step):
     """Its leaves are in lanes of this `width`, which share no term."""
 

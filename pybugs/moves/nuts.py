@@ -1,7 +1,5 @@
 """NUTS needs only gradients, so it takes the smooth blocks whose Hessian is too full to factorise."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pybugs.algebra import Nodes
@@ -17,6 +15,7 @@ from pybugs.moves.move import Array, Move
 from pybugs.moves.step import Step
 from pybugs.moves.tuning.phases import Phase, Tuner, Window
 from pybugs.native.jit import record
+from pybugs.system.records import read_only
 
 FIRST_STEP, USUAL_GRADIENTS, LEAF_COST = 0.1, 30, 5
 FEWEST_TO_FIT, PRIOR_DRAWS = 15, 2
@@ -69,7 +68,7 @@ class Nuts(Move):
         return float(self._fixed_cost + steps * self._step_cost)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class NutsBlock(Step):
     passes = 2.0 * USUAL_GRADIENTS
 

@@ -1,7 +1,6 @@
 """The way back to a possible state, for leaves below a cut whose new values have ruled their present ones out."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from pybugs.moves.step import Step
 from pybugs.native.jit import Memory, floor, kernel, routine
 from pybugs.native.maths import exp
 from pybugs.native.random import uniform
+from pybugs.system.records import read_only
 
 MOST_ROUNDS, TRIES = 1000, 10
 # On the log scale: the first round's longest step, how it grows with each round, and the range of a round's steps.
@@ -73,7 +73,7 @@ def _faults(terms: Terms) -> Nodes:
     return where(possible, 0.0, -Expr.of(graph, sizes)).nodes(graph)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Recovery(Step):
     limits: Terms
 

@@ -1,7 +1,7 @@
 """Matchers that change the leaves before any move is chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
@@ -10,9 +10,10 @@ from pybugs.analysis.terms import Group, Terms
 from pybugs.engine.layout import Layout
 from pybugs.moves.move import Move
 from pybugs.moves.step import Rest, Step
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Restated(Step):
     """It takes no time in a sweep. The sampler gives the new leaves their starting values."""
 

@@ -1,6 +1,5 @@
 """The update that suits any leaf: one at a time, by slice sampling or enumeration."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from pybugs.moves.kernels.sites import Sites, update
 from pybugs.moves.move import Move
 from pybugs.moves.step import Rest, Step
 from pybugs.native.jit import record
+from pybugs.system.records import read_only
 
 FIRST_WIDTH, FIRST_WIDTH_OF_COUNT = 1.0, 4.0
 EVALUATIONS = 6  # in a slice update
@@ -72,7 +72,7 @@ class Wiring(NamedTuple):
         return Wiring(wired, nodes, terms, work, prelude, body)
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Singly(Step):
     """The leaves with `few` values are enumerated."""
 

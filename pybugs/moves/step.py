@@ -1,7 +1,6 @@
 """A step of a plan: plain data that say which leaves move, how and why. Nothing is compiled until `compile`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
 from pybugs.algebra import Nodes
@@ -10,9 +9,10 @@ from pybugs.analysis.terms import Terms
 from pybugs.engine.compiler import assignment
 from pybugs.engine.layout import Layout
 from pybugs.moves.move import Move, Paced
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Step:
     """`terms` are the density that it keeps, and `density` that of the leaves which its component's chains hold."""
 
@@ -63,7 +63,7 @@ Matcher = Callable[[Component, Rest], list[Step] | None]
 """Gives the steps for a whole component, or None to decline it."""
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Draw(Step):
     """Sets the leaves to `values`, which are random nodes. A `fresh` draw does not read the leaves themselves."""
 
@@ -78,7 +78,7 @@ class Draw(Step):
         return Move(self.leaves, assignment(layout, self.leaves, self.values))
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Integrated(Draw):
     """A draw of leaves that the steps before it did without. Its values may depend on one another, but in no cycle."""
 
@@ -93,7 +93,7 @@ class Integrated(Draw):
         return Move(self.leaves, assignment(layout, self.leaves, values))
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Repeated(Step):
     steps: tuple[Step, ...]
     rate: float

@@ -3,8 +3,6 @@
 Such leaves may be unable to move alone.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pybugs.algebra import Nodes
@@ -21,12 +19,13 @@ from pybugs.moves.move import Move, Paced
 from pybugs.moves.sites import Wiring
 from pybugs.moves.step import Rest, Step
 from pybugs.native.jit import record
+from pybugs.system.records import read_only
 
 TRIES_FOR_EACH = 3
 SITES_IN_A_TRY, TRY_COST = 3, 40
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Tied(Step):
     """Limit `limits[k]` has leaf number `members[k]`. No other move may be able to change the `rigid` leaves."""
 

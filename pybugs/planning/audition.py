@@ -5,7 +5,6 @@ Plans are compared by effective draws for counted work. Nothing is timed, so one
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +19,7 @@ from pybugs.planning.mixing import compared, effective_draws
 from pybugs.planning.plan import Choice, make_plan
 from pybugs.planning.sampler import MOST_WATCHED, Sampler, watched_places
 from pybugs.planning.styles import STYLES, USUAL
+from pybugs.system.records import read_only
 
 FEWEST_SWEEPS, MOST_TUNING, MOST_DRAWS = 100, 3000, 2000  # of a trial
 NUTS_TUNING, USUAL_SWEEPS = 300, 400
@@ -34,7 +34,7 @@ Seeds = Callable[[int], np.random.SeedSequence]
 PLANNING_COST, PLANNING_COST_OF_NODE = 1e7, 2000  # nanoseconds, with the tuners' own work
 
 
-@dataclass(frozen=True)
+@read_only
 class Trial:
     """`seen` has a row of the watched nodes for each `thin` sweeps, which took `work` nanoseconds each."""
 

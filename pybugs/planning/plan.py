@@ -1,7 +1,7 @@
 """A plan: the steps of a sweep, as plain data. It is made on a fork of the posterior's graph, which stays frozen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from pybugs.moves.step import Draw, Repeated, Step
 from pybugs.planning.matchers import MATCHERS
 from pybugs.planning.styles import STYLES, USUAL
 from pybugs.posterior.target import Posterior
+from pybugs.system.records import read_only
 
 
 class Choice(NamedTuple):
@@ -33,7 +34,7 @@ class Choice(NamedTuple):
     repeats: int = 1
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Plan:
     """`components` has the posterior's leaves in each. `start` runs once, on a new chain."""
 

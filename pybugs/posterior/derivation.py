@@ -1,7 +1,7 @@
 """From the DAG to the posterior: roles, then coordinates and draws, then one substitution, then the densities."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from pybugs.posterior.likelihood import VariableNodes, drawn
 from pybugs.posterior.parts import Array, Part, Role, Side, constant_limits, gathered, is_constant, pick
 from pybugs.posterior.roles import assign_roles
 from pybugs.posterior.target import Posterior, Unknown
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True)
+@read_only
 class _Piece:
     part: Part
     coordinates: Coordinates | None = None

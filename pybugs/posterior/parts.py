@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Graph, Nodes, as_expr, store
 from pybugs.graph.dag import Plate
 from pybugs.library.distribution import Distribution
+from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -35,7 +36,7 @@ class Side(IntEnum):
     BOTH = 2  # a vector that is partly observed, or a sampled value that is known to be censored
 
 
-@dataclass(frozen=True)
+@read_only
 class Part:
     """`lower` and `upper` are all the bounds on the value. The density is renormalised between `truncation`.
 

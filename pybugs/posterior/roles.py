@@ -13,6 +13,7 @@ from pybugs.library.distribution import Distribution
 from pybugs.posterior.ancestry import NO_LINK, Links, bundle
 from pybugs.posterior.implications import Implications
 from pybugs.posterior.parts import Mask, Part, Role, by_lane, closed, gathered, groups, is_constant, node_name, pick
+from pybugs.system.records import read_only
 
 LONGEST_LISTED_CYCLE = 12
 ORDERED, PRIVATE, TOLD, ROLE_BITS = 8, 16, 32, 7  # lanes are grouped by their role plus these flags
@@ -33,7 +34,7 @@ class _Latent:
         return inside.any(1) & (parents != NO_LINK)
 
 
-@dataclass(frozen=True)
+@read_only
 class Roles:
     """`component` numbers the cycles of full conditionals, by node. `live_cuts` have evidence below them."""
 

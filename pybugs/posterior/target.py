@@ -1,7 +1,7 @@
 """What the samplers aim at: a log density over leaves that can move freely."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,10 @@ from pybugs.library.distribution import Coordinates
 from pybugs.posterior import likelihood
 from pybugs.posterior.density import Origin
 from pybugs.posterior.parts import Part, Side
+from pybugs.system.records import read_only
 
 
-@dataclass(frozen=True)
+@read_only
 class Unknown:
     """Lanes of a plate that must be sampled, all with one form. `name` is their variable's, or else tells a helper.
 
@@ -29,7 +30,7 @@ class Unknown:
     helper: bool = False
 
 
-@dataclass(frozen=True)
+@read_only
 class Posterior:
     """`factors` add up to the log density of the unknowns' leaves, Jacobians included, up to a constant.
 

@@ -3,7 +3,7 @@
 import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from pybugs.posterior.likelihood import DEVIANCE
 from pybugs.posterior.target import Posterior
 from pybugs.read.formulas import name_of
 from pybugs.results.names import element_names, variable_of
+from pybugs.system.records import read_only
 
 LARGEST_DEFAULT_ARRAY = 50
 MOST_DEFAULT_ROWS = 120
@@ -24,7 +25,7 @@ Positions = NDArray[np.intp]
 _PLAIN_REFERENCE = re.compile(r"\s*+[^\W\d][\w.]*+\s*+(?:\[[0-9,:\s]*+\]\s*+)?")
 
 
-@dataclass(frozen=True)
+@read_only
 class Monitors:
     """`names[k]` is the name of `nodes[k]`. `left_out` has the size of each variable that the defaults passed over.
 

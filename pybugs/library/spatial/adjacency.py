@@ -1,7 +1,6 @@
 """A map, read from GeoBUGS's adjacency lists, and the faults that such lists can have."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,6 +11,7 @@ from pybugs.algebra import Expr
 from pybugs.library.add_ons import ADD_ONS
 from pybugs.library.elementwise import define
 from pybugs.library.function import VECTOR
+from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
 Areas = NDArray[np.int64]
@@ -22,7 +22,7 @@ MOST_DENSE = 1000  # areas, beyond which no full matrix is formed
 LAYOUT = "adj lists the neighbours of area 1, then those of area 2, and so on; num says how many each area has."
 
 
-@dataclass(frozen=True, eq=False)
+@read_only
 class Map:
     """Each pair of neighbours once, with `first` > `second`. Areas count from 0."""
 

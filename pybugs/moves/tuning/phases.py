@@ -1,10 +1,11 @@
 """The course of a burn-in, and what a tuner is told of it."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
 
@@ -40,7 +41,7 @@ SHORT_SCHEDULE: Schedule = (
 SHORTEST_FIRST = 200
 
 
-@dataclass(frozen=True)
+@read_only
 class Window:
     """A stretch of burn-in that has just ended."""
 
