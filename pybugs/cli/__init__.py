@@ -27,7 +27,9 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
     parser = console.Parser(prog="pybugs", description="An interpreter for the BUGS model language.")
     parser.add_argument("--version", action="version", version=f"pybugs {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, purpose in COMMANDS.items():
+    # The other commands are needed only to be listed, in the help or in an error.
+    for name in [command] if command in COMMANDS else COMMANDS:
+        purpose = COMMANDS[name]
         subparser = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         if name == command:
             module = import_module(f"pybugs.cli.{name.replace('-', '_')}")

@@ -60,13 +60,18 @@ def _describe(value: Any) -> str:
     if isinstance(value, CodeType):
         return repr(bytecode.described(value, _describe))
     if isinstance(value, type):
-        fields = value.__annotations__.items() if issubclass(value, tuple) else ()
-        return repr((value.__name__, [(name, _describe(kind)) for name, kind in fields]))
+        return _describe_type(value)
     if isinstance(value, np.ndarray):
         return hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, FunctionType):
         return f"{value.__module__}.{value.__name__}"
     return repr(value) if isinstance(value, int | float | str | tuple) else getattr(value, "__name__", "")
+
+
+@cache
+def _describe_type(value: type) -> str:
+    fields = value.__annotations__.items() if issubclass(value, tuple) else ()
+    return repr((value.__name__, [(name, _describe(kind)) for name, kind in fields]))
 
 
 @cache
