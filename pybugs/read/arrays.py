@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pybugs.errors import Place, ReadError
 from pybugs.limits import MAX_DIMENSIONS, MAX_NODES
 from pybugs.read.syntax import Datum, Values
+from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
 
@@ -23,7 +24,7 @@ class ConflictError(ReadError):
     """Two sources give one element different values."""
 
 
-@dataclass(frozen=True)
+@read_only
 class Unusable(Datum):
     """A column of text or dates. Tables often have them, so it is an error only if the model uses its name."""
 
@@ -39,7 +40,7 @@ class Unusable(Datum):
         return ReadError(self.cause, self.place, self.advice or usual)
 
 
-@dataclass(frozen=True)
+@read_only
 class Group(Unusable):
     """One of R's lists or data frames. Members that have no names are numbered from 1."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.errors import Place
+from pybugs.system.records import read_only
 
 if TYPE_CHECKING:
     from pybugs.read.blocks import Block
@@ -151,7 +152,7 @@ class LooseColon(NamedTuple):
         return self.tight if is_tight(dialect, self.setting) else self.loose
 
 
-@dataclass(frozen=True, slots=True)
+@read_only
 class Notation:
     """How a model was written, where its tree does not show it. `settled` says that its dialect is not in doubt."""
 
@@ -177,7 +178,7 @@ class Program:
     notation: Notation | None = field(default=None, compare=False, repr=False)
 
 
-@dataclass(frozen=True)
+@read_only
 class Datum:
     """One named array of data or starting values, indexed as in the model but from 0. NaN stands for NA."""
 
@@ -188,7 +189,7 @@ class Datum:
 Values = dict[str, Datum]
 
 
-@dataclass(frozen=True)
+@read_only
 class Inputs:
     """All that a run reads: the model, its merged data, and the starting values of the first chains.
 
