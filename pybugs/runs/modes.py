@@ -118,7 +118,8 @@ class Search:
             return None
         parts = [place.fit for place in places] + self.leads[:MOST_LEADS]
         rng = np.random.default_rng(self.run.seed_for(SURVEY, self.run.before))
-        if (found := survey(self.landscape, Mixture.joining(parts), self.seen[-1], rng)) is None:
+        seen = np.concatenate([*(place.states for place in places), self.seen])
+        if (found := survey(self.landscape, Mixture.joining(parts), seen, rng)) is None:
             return None
         if len(places) > 1 and NOTABLE < found.weights[places[0].outside(found.points)].sum() < 1 - NOTABLE:
             self._mention(places)

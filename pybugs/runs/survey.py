@@ -15,6 +15,7 @@ from pybugs.runs.ensemble import Floats
 MOST_ROUNDS, FEWEST_ROUNDS, MOST_PARTS = 14, 3, 12
 POINTS, POINTS_FOR_EACH_LEAF = 600, 200
 HEAVY = 12.0  # times the mean weight, which shows that the mixture lacks a part
+MOST_SEEN, LOST_SHARE, LOST_WEIGHT = 200, 0.05, np.log(0.25)
 SPREAD_SHARE = 0.3  # of the draws, shared equally so that no part is starved
 DOUBTFUL, NEGLECTED = 1.2, 2.0  # by how much the log posterior may exceed that of one fitted t
 
@@ -60,10 +61,11 @@ def _refitted(mixture: Mixture, z: Floats, claims: Floats) -> Mixture:
     return Mixture((1 - SPREAD_SHARE) * masses + SPREAD_SHARE / masses.size, means, mixture.axes @ turns)
 
 
-def survey(landscape: Landscape, mixture: Mixture, state: Floats, rng: np.random.Generator) -> Survey | None:
-    """`state` gives the leaves that the mixture does not cover. None if no point was possible."""
+def survey(landscape: Landscape, mixture: Mixture, seen: Floats, rng: np.random.Generator) -> Survey | None:
+    """The states `seen` by chains must stay covered. The last gives the other leaves. None if no point was possible."""
     count, calm = POINTS + POINTS_FOR_EACH_LEAF * landscape.smooth.size, 0
-    states = np.tile(state, (count, 1))
+    states, seen = np.tile(seen[-1], (count, 1)), seen[:: 1 + len(seen) // MOST_SEEN]
+    seen_points, seen_heights = seen[:, landscape.smooth], landscape.heights(seen)
     for _ in range(MOST_ROUNDS):
         states[:, landscape.smooth] = points = mixture.draw(rng, count)
         z = mixture.standardised(points)
@@ -73,10 +75,15 @@ def survey(landscape: Landscape, mixture: Mixture, state: Floats, rng: np.random
         weights = heights - fit
         if not np.isfinite(weights.max()):
             return None
-        weights = np.exp(weights - log_total(weights))
+        total = log_total(weights)
+        weights = np.exp(weights - total)
         heaviest, old = int(weights.argmax()), mixture
         mixture = _refitted(mixture, z, weights * np.exp(parts - fit))
-        if count * weights[heaviest] > HEAVY and mixture.shares.size < MOST_PARTS:
+        # Where one point would have so much of the weight, there may well be none.
+        lost = seen_heights - log_total(mixture.log_parts(mixture.standardised(seen_points))) - total > LOST_WEIGHT
+        if lost.mean() > LOST_SHARE and np.ptp(seen_points[lost], axis=0).all():
+            mixture, calm = Mixture.joining([mixture, Mixture.around(seen_points[lost])]), 0
+        elif count * weights[heaviest] > HEAVY and mixture.shares.size < MOST_PARTS:
             axes = old.axes[[parts[:, heaviest].argmax()]]
             mixture, calm = Mixture.joining([mixture, Mixture(np.full(1, 0.1), points[[heaviest]], axes)]), 0
         elif (calm := calm + 1) == FEWEST_ROUNDS:

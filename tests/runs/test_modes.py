@@ -7,8 +7,10 @@ import pytest
 from scipy import stats
 
 import pybugs
+from pybugs.moves.mixture import Mixture
 from pybugs.runs import modes
 from pybugs.runs.places import Place
+from pybugs.runs.survey import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:the posterior has separate modes for")
 
@@ -126,3 +128,12 @@ def test_a_long_thin_ridge_is_not_taken_for_a_thick_one():
     landscape = SimpleNamespace(smooth=np.arange(width), heights=lambda states: np.zeros(len(states)))
     ridge = Place(landscape, rng.normal(0, 1000, (200, 1)) + rng.normal(0, 0.1, (200, width)), [])
     assert ridge.log_mass == pytest.approx(np.log(1000 * width**0.5) + (width - 1) * np.log(0.1), abs=1.5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_survey_keeps_a_narrow_mode_that_a_chain_has_seen(seed):
+    rng = np.random.default_rng(seed)
+    landscape = SimpleNamespace(smooth=np.arange(1), heights=lambda x: -0.5 * ((np.abs(x[:, 0]) - 3) / 0.01) ** 2)
+    seen = rng.normal(rng.choice([-3.0, 3.0], (500, 1), p=[0.8, 0.2]), 0.01)
+    found = survey(landscape, Mixture.around(seen), seen, rng)
+    assert found.weights[found.points[:, 0] > 0].sum() == pytest.approx(0.5, abs=4 * (found.weights**2).sum() ** 0.5)
