@@ -1,11 +1,12 @@
 """Plans as data: snapshots of the choices, and what planning may not do to the model."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import pybugs
 from pybugs.analysis.component import Style
-from pybugs.moves.step import Draw, Step
 from pybugs.planning import plan
 from pybugs.planning.plan import Choice, make_plan
 
@@ -68,13 +69,14 @@ def test_one_hard_component_costs_the_others_nothing():
 
 
 def test_a_new_move_is_one_function_and_one_line(monkeypatch):
-    def always_two(component, rest):
-        basics = Step.basics(component, "set to 2", "it is a test", component.leaves)
-        return [Draw(*basics, component.graph.constants(np.full(component.leaves.size, 2.0)))]
-
-    monkeypatch.setattr(plan, "MATCHERS", [always_two, *plan.MATCHERS])
-    model = load("m ~ dnorm(0, 1)  y ~ dnorm(m, 1)", {"y": 1})
-    assert "it is a test" in model.check() and (model.sample(20, seed=1, monitor="m")["m"] == 2).all()
+    page, example = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8"), {}
+    exec(page.split("```python")[1].split("```")[0], example)
+    monkeypatch.setattr(plan, "MATCHERS", [example["mirrored"], *plan.MATCHERS])
+    model = load("m ~ dnorm(1, 0.1)  y ~ dnorm(m * m, 100)", {"y": 9})
+    assert "change of sign" in model.check()
+    # The signs alternate, so they are no worse than independent.
+    share = (model.sample(4000, seed=1, monitor="m")["m"] > 0).mean()
+    assert share == pytest.approx(1 / (1 + np.exp(-0.6)), abs=4 * 0.5 / 4000**0.5)
 
 
 @pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
