@@ -60,7 +60,7 @@ BASES = {
         "; h[k] <- 3 * ilogit(r * h[k - 1] + e[k]) - 1 for k in 2:6; y[k] ~ dnorm(h[2 * k], 2) for k in 1:3",
         ("thresholds.DEEP", "thresholds.ENTANGLED"),
     ),
-    "rate ratio": Base("r ~ dgamma(3, 1); k ~ dgamma(2, 2); y ~ dpois(r); y2[i] ~ dpois(r * k * E[i]) for i in 1:2"),
+    "rate ratio": Base("r ~ dgamma(3, 1); g ~ dgamma(2, 2); y ~ dpois(r); y2[i] ~ dpois(r * g * E[i]) for i in 1:2"),
     "rate difference": Base("r ~ dgamma(3, 2); d ~ dnorm(0, 1); y ~ dpois(r); y2[i] ~ dpois(r + d) for i in 1:2"),
     "proportions": Base(
         "q ~ dbeta(0.8, 1.5); p[j] ~ dbeta(2, 2) for j in 1:2; y ~ dbin(q, 4); y2[j] ~ dbin(p[j], 3) for j in 1:2"
