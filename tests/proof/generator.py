@@ -52,8 +52,10 @@ def _simulate(draft, rng):
 
 
 def _has_an_answer(sketch, rng):
-    """The oracle must keep enough particles, and no prediction may be undefined."""
+    """The oracle must keep enough particles, and nothing that is compared or predicted may be undefined."""
     pilot = Particles(sketch, PILOT, rng)
+    if pilot.compares_undefined:
+        return False
     weights = pilot.weights()
     columns = [column for name in sketch.monitors for column in pilot.of(name).values()]
     if effective_size(weights) < LEAST_SHARE * PILOT or not np.isfinite(np.array(columns)[:, weights > 0]).all():

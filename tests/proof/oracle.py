@@ -46,6 +46,8 @@ FUNCTIONS = {
     "sum": lambda x: x.sum(0),
     "trunc": np.trunc,
 }
+TINY = 1e-250
+COMPARISONS = ("equals", "max", "min", "step")  # the language does not say what these make of an undefined value
 
 
 class Particles:
@@ -56,7 +58,7 @@ class Particles:
         self.data = {name: np.asarray(value, float) for name, value in sketch.data.items()}
         self.values, self.definitions, self.below_cut = {}, {}, set()
         self.log_weights, self.cut = np.zeros((2, count)), None
-        self._sees_cut = False
+        self._sees_cut = self.compares_undefined = False
         for statement in sketch.statements:
             for counters in statement.counters():
                 for key in self._targets(statement, counters):
@@ -143,7 +145,9 @@ class Particles:
                 self.cut, self._sees_cut = self.evaluate(argument, counters), True
                 return self.cut
             case ast.Call(ast.Name(name), arguments):
-                return FUNCTIONS[name](*(self.evaluate(argument, counters) for argument in arguments))
+                value = FUNCTIONS[name](*(self.evaluate(argument, counters) for argument in arguments))
+                self.compares_undefined |= name in COMPARISONS and bool(np.isnan(value).any())
+                return value
         raise ValueError(ast.unparse(node))
 
     def _weigh(self, log_weight):
@@ -199,9 +203,9 @@ class Particles:
         if self.cut is not None:
             above, stratum = self._strata()
             wanted, found = np.bincount(stratum, above), np.bincount(stratum, weights)
-            if wanted[found == 0].sum() > 0.002 * wanted.sum():
+            if wanted[found < TINY].sum() > 0.002 * wanted.sum():
                 return np.zeros(self.count)  # some values of the cut leave nothing possible below it
-            weights *= (wanted / np.where(found > 0, found, 1))[stratum]
+            weights *= (wanted / np.where(found < TINY, 1, found))[stratum]
         return weights / weights.max()
 
     def bias(self, weights):
