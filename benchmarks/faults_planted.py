@@ -289,7 +289,7 @@ FAULTS = [
         "A distant count has the wrong chance",
         "math.log(FAVOUR) * (doublings < FAVOURED) - math.log(2.0) * doublings",
         "math.log(FAVOUR) * (doublings < FAVOURED) - math.log(1.8) * doublings",
-        "count with two modes",
+        "count with a gap",
     ),
     Fault(
         "The draw on a slope runs the wrong way",

@@ -185,6 +185,9 @@ CASES = {
         ["MOST_COUNTS"],
         y=[0, 1],
     ),
+    "count with a gap": case(
+        "slice", "n ~ dnegbin(0.03, 1); one ~ dbern(step(abs(n - 22) - 19))", sampler={"n": "slice"}, one=1
+    ),
     "tied counts": case(
         "tied",
         "n[i] ~ dpois(E[i]) for i in 1:5; one ~ dbern(equals(6, sum(n[1:5]))); y ~ dnorm(n[1] - n[2], 0.5)",
