@@ -137,4 +137,9 @@ class Auditor:
             evaluations / (3 * count), MOST_TRIALS, possible.sum() * min(np.diff(chosen).min(), LEAVES_OF_EACH)
         )
         leaves = rng.integers(chosen[:, :1], chosen[:, 1:], (count, LEAVES_OF_EACH))
-        return self._flows(states[possible], heights[possible], leaves, int(trials) // BATCHES * BATCHES, rng)
+        states, heights, trials = states[possible], heights[possible], int(trials) // BATCHES * BATCHES
+        if (fault := self._flows(states, heights, leaves, trials, rng)).z <= LARGEST_Z:
+            return fault
+        # Plain updates may miss what the usual ones reach, so an alarm is checked on the states between those used.
+        others = np.roll(np.arange(len(states)), -max(1, len(states) // (2 * trials)))
+        return fault._replace(z=(fault.z + self._flows(states[others], heights[others], leaves, trials, rng).z) / 2)

@@ -67,7 +67,10 @@ def _cap(run: Run) -> int:
     settings = run.settings
     cap = settings.max_iterations
     if cap is None:
-        cap = settings.thin * int(min(max(CAP_NANOSECONDS / (run.sampler.cost + 1), LEAST_CAP), GREATEST_CAP))
+        cost = run.sampler.cost
+        if run.model.posterior.cut_leaves.size:  # burn-in may raise the repeats below a cut a hundredfold
+            cost = max(run.sampler.work(chain.memory) for chain in run.ensemble.chains)
+        cap = settings.thin * int(min(max(CAP_NANOSECONDS / (cost + 1), LEAST_CAP), GREATEST_CAP))
         if settings.until_precise:
             cap = max(cap, PRECISION_PATIENCE * settings.thin * _least_draws(run))
     return cap + (settings.burnin or 0)

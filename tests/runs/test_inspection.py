@@ -7,6 +7,7 @@ from scipy import stats
 import pybugs
 from pybugs.analysis import conjugacy
 from pybugs.moves import cuts, tied
+from pybugs.runs.audit import Auditor
 
 POISSON = "model { r ~ dgamma(2, 1)  for (i in 1:4) { y[i] ~ dpois(r) }  s <- 2 * r }", {"y": [3, 1, 4, 2]}
 
@@ -120,3 +121,15 @@ def test_a_chain_that_overflows_during_an_audition_is_refused():
     text = "model { b ~ dflat()  for (i in 1:4) { y[i] ~ dbern(p[i])  logit(p[i]) <- b * x[i] } }"
     with pytest.raises(pybugs.ModelError, match="no posterior: b drifts"):
         pybugs.loads(text, {"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}).sample(seed=1)
+
+
+def test_an_alarm_that_other_states_do_not_confirm_keeps_the_usual_updates(monkeypatch):
+    flows, calls = Auditor._flows, []
+
+    def unlucky_at_first(*arguments):
+        calls.append(fault := flows(*arguments))
+        return fault._replace(z=5.0) if len(calls) == 1 else fault
+
+    monkeypatch.setattr(Auditor, "_flows", unlucky_at_first)
+    samples = pybugs.loads("model { m ~ dnorm(0, 1)  y ~ dnorm(m, 1) }", {"y": 1}).sample(seed=1)
+    assert len(calls) == 2 and samples.converged and not samples.run.plain
