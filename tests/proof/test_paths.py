@@ -113,6 +113,12 @@ CASES = {
         y=[0, 3, 1],
     ),
     "Hamiltonian with a wall": case("Hamiltonian", SKEWED.replace("(0, 2)", "(0, 2) T(-0.3,)"), ALONE, y=[0, 0, 1]),
+    "Hamiltonian with a leaf that only its limits hold": case(
+        "Hamiltonian",
+        "a ~ dnorm(0, 1); b ~ dnorm(0, 1); v ~ dunif(0, 100); y ~ dpois(2 * exp((a + b) / 3) * (1 - v / 100))",
+        ALONE,
+        y=0,
+    ),
     "NUTS": case("NUTS", SKEWED, (*BLOCKS, "thresholds.MOST_OPERATIONS"), y=[0, 0, 1]),
     "long recursion": case(
         "plan for a long recursion",

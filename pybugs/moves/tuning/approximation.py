@@ -67,6 +67,13 @@ class Approximation:
         below = np.where(self.i == self.j, 0.0, matrix)
         return np.bincount(self.i, matrix * x[self.j], x.size) + np.bincount(self.j, below * x[self.i], x.size)
 
+    def _held_by_limits(self, x: Array, slope: Array) -> Array:
+        """The least precision of each leaf. With less, one that only its limits hold would be centred far outside."""
+        lo, hi = (ends[self.field.leaves] for ends in (self.field.layout.graph.lo, self.field.layout.graph.hi))
+        with np.errstate(all="ignore"):
+            pushed = np.minimum(abs(slope) / np.where(slope > 0, hi - x, x - lo), slope**2)
+            return np.asarray(np.nan_to_num(np.maximum(pushed, 12 / (hi - lo) ** 2), posinf=0.0))
+
     def fit(self, memory: Array, states: Array | None = None) -> None:
         """Match the mean curvature and the mean slope, over some states or the present one."""
         n, space, here, diagonal = self.slots.size, self.field.space, memory[self.state], self.i == self.j
@@ -89,6 +96,9 @@ class Approximation:
             x, slope, matrix = memory[self.slots], np.zeros(n), diagonal * 1.0
         convex = matrix[diagonal] < 0
         matrix[convex[self.i] | convex[self.j]] = 0.0
+        if samples:
+            wanted = self._held_by_limits(x, slope + b - self._times(exact, x))
+            matrix[diagonal] = np.maximum(matrix[diagonal], np.where(wanted > 0, wanted - exact[diagonal], 0.0))
         for damping in DAMPINGS:
             damped = matrix + diagonal * damping * (stiffness + 1e-3)[self.i]
             memory[space.learned + self.places] = damped
