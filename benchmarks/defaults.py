@@ -252,9 +252,10 @@ def try_once(family: Callable[[Generator], Problem], seed: int, tally: Tally) ->
     found = [f"{node} {fault}" for node, marginal in exact.items() for fault in faults(table[node], marginal)]
     tally.runs += 1
     tally.wrong += bool(found) and result.converged
-    tally.alarms += not result.converged
-    tally.false_alarms += not found and not result.converged
-    if found or not result.converged:
+    alarm = result.run.plain or not result.converged
+    tally.alarms += alarm
+    tally.false_alarms += alarm and not found
+    if found or alarm:
         print(f"{family.__name__}, seed {seed}:", *found, *(p.cause for p in result.problems), file=sys.stderr)
 
 

@@ -216,7 +216,7 @@ def test_a_switch_on_the_spread_of_effects_that_the_data_inform():
     text = "z ~ dbern(0.5)  for (j in 1:30) { u[j] ~ dnorm(0, 4 + 396 * z)  y[j] ~ dbin(ilogit(u[j]), 20) }"
     likelihood = stats.binom.pmf(y, 20, special.expit(u))
     log_density = np.array([np.log((likelihood * stats.norm.pdf(u, 0, sd)).sum(0)).sum() for sd in (0.5, 0.05)])
-    assert misses(run(text, {"y": y}, "z", 20_000)["z"], *moments(np.arange(2), log_density)) < LIMIT
+    assert misses(run(text, {"y": y}, "z", 200_000)["z"], *moments(np.arange(2), log_density)) < LIMIT
 
 
 def test_a_total_that_is_not_observed_follows_its_terms():
