@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,15 @@ class Posterior:
     def leaves(self) -> Nodes:
         """The order in which states are given."""
         return np.concatenate([np.empty(0, np.int32), *(u.coordinates.leaves.reshape(-1) for u in self.unknowns)])
+
+    @cached_property
+    def leaf_starts(self) -> NDArray[np.intp]:
+        """The place among `leaves` of each unknown's first, and then their number."""
+        return np.cumsum([0, *(unknown.coordinates.leaves.size for unknown in self.unknowns)])
+
+    def owners(self, places: NDArray[np.intp] | int) -> NDArray[np.intp]:
+        """For places among `leaves`, the numbers of their unknowns."""
+        return np.asarray(np.searchsorted(self.leaf_starts, places, "right") - 1)
 
     def sides(self) -> NDArray[np.uint8]:
         """For each of `factors`, its `Side`: whether it belongs to the prior or to the likelihood."""

@@ -46,7 +46,7 @@ class Auditor:
             self._density = Evaluator(graph, Expr.of(graph, factors).sum().nodes(graph), np.append(leaves, cuts))
         self.cost = self._density.cost + 4.0 * wanted.size + 30
         self._lo, self._hi, self._whole = graph.lo[leaves], graph.hi[leaves], graph.whole[leaves] == store.WHOLE
-        ends = np.cumsum([0, *(unknown.coordinates.leaves.size for unknown in posterior.unknowns)]).tolist()
+        ends = posterior.leaf_starts.tolist()
         # Full conditionals need not be those of any joint distribution.
         tested = [] if posterior.private_leaves.size else posterior.unknowns
         self._statements = [(ends[k], ends[k + 1]) for k, x in enumerate(tested) if x.name not in posterior.held]

@@ -29,12 +29,10 @@ _auditors: WeakKeyDictionary[Sampler, Auditor] = WeakKeyDictionary()
 
 def owner_of(run: Run, place: int) -> tuple[Unknown, int]:
     """The unknown and the lane that have this place among the posterior's leaves."""
-    for unknown in run.model.posterior.unknowns:
-        leaves = unknown.coordinates.leaves
-        if place < leaves.size:
-            return unknown, place // (leaves.size // len(leaves))
-        place -= leaves.size
-    raise IndexError(place)
+    posterior = run.model.posterior
+    number = int(posterior.owners(place))
+    unknown = posterior.unknowns[number]
+    return unknown, (place - int(posterior.leaf_starts[number])) // unknown.coordinates.leaves[0].size
 
 
 def names_of(run: Run, columns: np.ndarray) -> tuple[str, ...]:

@@ -100,8 +100,7 @@ class Search:
 
     def _are_relabellings(self, places: list[Place]) -> bool:
         """Three or more labels have so many orders that some would go unfound, and the rest be weighed wrongly."""
-        sizes = [unknown.coordinates.leaves.size for unknown in self.run.model.posterior.unknowns]
-        owners = np.repeat(np.arange(len(sizes)), sizes)[self.run.sampler.live_places]
+        owners = self.run.model.posterior.owners(self.run.sampler.live_places)
         for other in places[1:]:
             for owner in set(owners[places[0].gaps(other)].tolist()):
                 ours, theirs = (place.states[:, owners == owner] for place in (places[0], other))

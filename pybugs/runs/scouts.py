@@ -73,8 +73,8 @@ def has_a_valley(run: Run) -> bool:
 
 
 def _ray_columns(run: Run, landscape: Landscape, most: int) -> np.ndarray:
-    sizes = [unknown.coordinates.leaves.size for unknown in run.model.posterior.unknowns]
-    sizes_by_column = np.repeat(sizes, sizes)[run.sampler.live_places[landscape.smooth]]
+    posterior = run.model.posterior
+    sizes_by_column = np.diff(posterior.leaf_starts)[posterior.owners(run.sampler.live_places[landscape.smooth])]
     order = np.argsort(sizes_by_column, kind="stable")
     return landscape.smooth[order[sizes_by_column[order] <= LARGEST_PLATE][:most]]
 
