@@ -150,5 +150,7 @@ def resume(
     """The run in a checkpoint. With `iterations`, each chain runs that many more, and the file is updated."""
     from pybugs.runs.checkpoint import Checkpoint
 
-    samples = Samples(Checkpoint.open(path, Model), threads, progress)
+    stored = Checkpoint.open(path, Model)
+    stored.warn_if_from_faulty_release()
+    samples = Samples(stored, threads, progress)
     return samples if iterations is None else samples.extend(iterations, save=path)

@@ -98,7 +98,7 @@ class _Ledger:
         for number, entry in enumerate(entries):
             task = Task(number, entry.name, seed_of(self.seed, entry.name), entry.data)
             key = digest_of(self.job, task.seed, entry.digest)
-            if outcome := entry.failed or self.journal.fits.pop(key, None):
+            if outcome := entry.failed or self.journal.take(key):
                 self.resumed += not entry.failed
                 self._keep(task, outcome, entry.notes)
             else:
@@ -264,4 +264,5 @@ def _run(
         warn(f"interrupted after {len(fits):,} fits", advice=advice)
     elif journal_path is None:
         journal.remove()
+    journal.warn_if_from_faulty_release()
     return batch, fits

@@ -22,6 +22,7 @@ from pybugs.errors import BugsError, ReadError, warn
 from pybugs.runs.settings import whole
 from pybugs.system import FilePath
 from pybugs.system.caching import cache_folder
+from pybugs.version import FAULTS, __version__
 
 FORMAT = 1
 _TITLE = b"pybugs journal, format "
@@ -40,7 +41,8 @@ def _line(entry: dict[str, Any]) -> bytes:
 def _entry(key: str, fit: Outcome) -> dict[str, Any]:
     """Notes lose their indented lines, which quote the user's files and so their data."""
     notes = ["\n".join(line for line in note.split("\n") if not line.startswith("    ")) for note in fit.notes]
-    return {"key": key, "nodes": fit.nodes, "figures": fit.figures.tolist(), "notes": notes, "problems": fit.problems}
+    result = {"nodes": fit.nodes, "figures": fit.figures.tolist(), "notes": notes, "problems": fit.problems}
+    return {"key": key, **result, "pybugs": __version__}
 
 
 class Journal:
@@ -51,6 +53,8 @@ class Journal:
         self.seeds: dict[str, int] = {}
         self.fits: dict[str, Outcome] = {}
         self.process = os.getpid()
+        self._undated: set[str] = set()  # the first two releases did not put their number on a fit
+        self._undated_taken = 0
         self._file: BinaryIO | None = None
         self._opening = _HEADING
         if self.path and self.path.exists():
@@ -75,10 +79,10 @@ class Journal:
                 with contextlib.suppress(
                     ValueError, LookupError, TypeError, ArithmeticError, RecursionError, BugsError
                 ):
-                    self._take(json.loads(text))
+                    self._note(json.loads(text))
         self._opening = b"" if line.endswith(b"\n") else b"\n"
 
-    def _take(self, entry: dict[str, Any]) -> None:
+    def _note(self, entry: dict[str, Any]) -> None:
         """Raises an exception for an entry that pybugs would not have written, which is then passed over."""
         if "plan" in entry:
             seed = whole("seed", entry["seed"], 0, None)
@@ -90,6 +94,19 @@ class Journal:
         plain = all(isinstance(part, list) and all(isinstance(text, str) for text in part) for part in texts)
         if plain and nodes and figures.ndim == 2 and len(figures) == len(nodes):
             self.fits[entry["key"]] = Outcome(nodes, figures, notes, problems)
+            if "pybugs" not in entry:
+                self._undated.add(entry["key"])
+
+    def take(self, key: str) -> Outcome | None:
+        fit = self.fits.pop(key, None)
+        self._undated_taken += fit is not None and key in self._undated
+        return fit
+
+    def warn_if_from_faulty_release(self) -> None:
+        if count := self._undated_taken:
+            # The cache's own journal is gone by the time that this is read.
+            remedy = f"delete {self.path} and run" if self.path and self.path.exists() else "run"
+            warn(f"{count:,} of the fits in the journal may come from {FAULTS}: to be safe, {remedy} the batch again")
 
     def _append(self, entries: Iterable[dict[str, Any]]) -> None:
         """A journal that cannot be written is no reason to lose the batch."""

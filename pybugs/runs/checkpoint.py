@@ -18,7 +18,7 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.errors import ReadError, Source, UsageError, collecting_warnings
+from pybugs.errors import ReadError, Source, UsageError, collecting_warnings, warn
 from pybugs.limits import MAX_NODES
 from pybugs.planning.plan import Choice
 from pybugs.planning.styles import STYLES
@@ -35,7 +35,7 @@ from pybugs.runs.seal import seal_of
 from pybugs.runs.settings import Settings, whole
 from pybugs.system import FilePath
 from pybugs.system.writing import replacing
-from pybugs.version import __version__
+from pybugs.version import FAULTS, FAULTY_RELEASE, __version__
 
 FORMAT = 1
 MOST_STORED_CHOICES, MOST_STORED_REPEATS = 100, 10_000
@@ -51,6 +51,7 @@ COURSE: dict[str, Any] = {
     "searches": 0,
     "unweighed": [],
     "findings": [],
+    "begun_by": "",
 }
 # Draws are large, and are checked before any kernel sees them.
 _UNSEALED = ("draws", "unknowns", "seal")
@@ -181,6 +182,10 @@ class Checkpoint:
     def __reduce__(self) -> tuple[Any, ...]:
         return Checkpoint, (self.name, self.arrays, self.model_class), {"definitions": self.definitions}
 
+    def warn_if_from_faulty_release(self) -> None:
+        if self.course["begun_by"] == FAULTY_RELEASE:
+            warn(f"{self.name} was begun by {FAULTS}: to be safe, run it anew from its model and data")
+
     def _read_draws(self) -> None:
         header, self.values = self.header, self.arrays["draws"]
         self.names = list(header["names"])
@@ -196,6 +201,7 @@ class Checkpoint:
         """These only add remarks to the table, so a later format may drop them."""
         header, settings = self.header, self.header.get("settings", {})
         self.course = {name: header.get("course", {}).get(name, usual) for name, usual in COURSE.items()}
+        self.course["begun_by"] = self.course["begun_by"] or str(header.get("pybugs", ""))
         require(*(type(self.course[name]) is type(usual) for name, usual in COURSE.items()))
         self.seed = whole("seed", settings.get("seed", 0), 0, None)
         self.until_precise = settings.get("until_precise")

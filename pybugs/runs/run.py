@@ -27,6 +27,7 @@ from pybugs.runs.threads import uninterrupted
 from pybugs.runs.verdict import continuous_rows
 from pybugs.system.cores import available_cores
 from pybugs.system.room import building, require
+from pybugs.version import __version__
 
 MOST_KEPT_UNKNOWNS = 25_000_000
 LARGE_GRAPH = 1_000_000
@@ -63,7 +64,7 @@ class Run:
             self.sampler = model.sampler(settings.sampler)
         except ModelError as error:
             raise model.explained(error, self.inits) from None
-        self.plain = False
+        self.plain, self.begun_by = False, __version__
         self.searches = self.auditions = 0
         # Reasons not to trust the record that its monitored draws do not show, as lists of a Problem's fields.
         self.unweighed: list[Sequence[Any]] = []

@@ -366,6 +366,7 @@ def carry_out(run: Run, save: FilePath | None, any_seed: bool, any_data_seed: bo
             samples = Samples(stored, run.threads, run.progress.wanted)
             how = "finished, so these are its draws" if stored.finished else "so it is carried on"
             warn(f"{stored.name} holds this same run, {how}", advice="For a new run, delete it or choose another name.")
+            stored.warn_if_from_faulty_release()
             if not stored.finished:
                 return samples.complete(save)
             samples.warn_of_problems()

@@ -197,6 +197,7 @@ class SteeredRun:
     @classmethod
     def revived(cls, image: Checkpoint, threads: int | None) -> Self:
         arrays = image.group(_SAVED, 0)
+        image.warn_if_from_faulty_release()
         run = Revived(image, threads, None)
         with reading(image.name):
             seed, longest_burn, dic_draws = (whole("count", count, 0, None) for count in arrays["counts"].tolist())

@@ -119,7 +119,7 @@ def test_an_image_has_its_draws_and_dic_and_goes_on(capsys):
 
 
 def test_a_journal_gives_its_fits_and_takes_more(monkeypatch):
-    for module in ("version", "batch.dispatch", "batch.work"):
+    for module in ("batch.dispatch", "batch.work", "version"):  # so that none imports the changed value
         monkeypatch.setattr(f"pybugs.{module}.__version__", "9.0")
     with ThreadPoolExecutor(1) as executor:
         options = {"by": "site", "journal": "batch.journal", "executor": executor}
@@ -130,6 +130,34 @@ def test_a_journal_gives_its_fits_and_takes_more(monkeypatch):
             file.write("d,5,1\nd,5,2\nd,5,3\n")
         more = pybugs.fit_many("mean.bug", "sites.csv", 1000, **options)
     assert (more.resumed, len(more), more.seed) == (3, 4, batch.seed)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "resume finished.run",
+        "resume stopped.run --iter 10",
+        "run wards.bug --iter=2000 --chains=2 --thin=2 --save=stopped.run",
+        "script s.txt",
+        "batch mean.bug sites.csv --by site --iter 1000 --journal batch.journal",
+    ],
+)
+def test_one_line_says_that_the_first_release_could_be_wrong(line, capsys):
+    Path("s.txt").write_text("modelInternalize('image')")
+    assert execute(line.split()) == 0
+    (said,) = [text for text in "".join(capsys.readouterr()).splitlines() if "0.1.0" in text]
+    assert "were wrong" in said and "to be safe" in said
+
+
+def test_the_doubt_stays_with_a_run_that_is_saved_again_and_with_no_other(capsys):
+    pybugs.resume("finished.run", 10)
+    with pytest.warns(pybugs.BugsWarning, match="finished.run was begun by pybugs 0.1.0"):
+        pybugs.resume("finished.run")
+    batch = "batch mean.bug sites.csv --by site --iter 1000 --journal new.journal --workers 1"
+    for line in "run wards.bug --iter 100 --save new.run", "resume new.run", batch, batch:
+        assert execute(line.split()) == 0
+    said = capsys.readouterr().err
+    assert "came from the journal" in said and "0.1.0" not in said
 
 
 def test_a_users_distribution_is_described_by_the_members_that_it_had_in_format_1():
