@@ -120,6 +120,15 @@ def _fallback(component: Component, leaves: Nodes) -> Singly | None:
     return singly(component, leaves, "in case the block mixes badly") if affordable else None
 
 
+def _affordable_operations(component: Component) -> float:
+    """For a factorisation. Where it fills in, as under crossed effects, gradients alone soon do better."""
+    if component.style.block != "judged":
+        return thresholds.MOST_OPERATIONS
+    graph = component.graph
+    edges = int(graph.widths(graph.cone(component.terms.nodes)).sum())
+    return min(max(thresholds.FEW_OPERATIONS, thresholds.OPERATIONS_PER_EDGE * edges), thresholds.MOST_OPERATIONS)
+
+
 def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str) -> Step | None:
     """None if the Hessian is too full to factorise."""
     graph, n, most = component.graph, leaves.size, thresholds.MOST_ENTRIES
@@ -129,14 +138,15 @@ def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str
         return None
     rows, members = distinct_rows(*found)
     del found
-    if np.square(np.bincount(rows), dtype=float).sum() > 2 * most:
+    widths, affordable = np.bincount(rows).astype(float), _affordable_operations(component)
+    if np.square(widths).sum() > 2 * most or widths.max(initial=0) ** 3 / 6 > affordable:
         return None
     a, b = (members[side].astype(np.int64) for side in pairs_within(rows))
     entries = quadratic.entries()
     keys = [np.maximum(a, b) * n + np.minimum(a, b), entries.rows * n + entries.columns, np.arange(n) * (n + 1)]
     i, j = np.divmod(distinct(np.concatenate(keys)), n)
     pattern = Pattern.of(n, i, j, most)
-    if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS:
+    if pattern is None or pattern.operations > affordable:
         return None
     kind, switches = f"Hamiltonian block of {n}, shaped by its curvature", switches_on(component, entries, n)
     terms, fallback = with_switches(component, switches), _fallback(component, leaves)
