@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 
 import pybugs
-from benchmarks.harness import Values, model_part
+from benchmarks.harness import Failed, Values, model_part
 from benchmarks.processes import execute, rscript
 from pybugs.read import read
 
 
 @dataclass(frozen=True)
 class Job:
-    """`monitor` names scalars, vectors and their elements.
+    """`monitor` names variables and their elements.
 
     Where the dialects differ, `jags_model` is a port and `jags_data` what it needs besides `data`.
     """
@@ -52,6 +52,7 @@ class Timing:
     sampling: float = math.nan
     draws: np.ndarray = field(default_factory=lambda: np.empty((0, 1)))
     megabytes: float = math.nan
+    used_glm: bool = False
 
     @property
     def total(self) -> float:
@@ -69,20 +70,35 @@ class Timing:
 Engine = Callable[[Job, int], Timing]
 
 
-def run_pybugs(job: Job, iterations: int) -> Timing:
+def _rows(samples: pybugs.Samples, job: Job) -> np.ndarray:
+    arrays = [samples[node] for node in job.monitor]
+    return np.concatenate([x.reshape(x.shape[0] * x.shape[1], -1).T for x in arrays])
+
+
+def run_pybugs(job: Job, iterations: int, seed: int = 1) -> Timing:
     clock = [time.process_time()]
     model = pybugs.loads(job.model, job.data, [job.inits] if job.inits else [])
-    run = model.start(chains=1, seed=1, iterations=iterations, progress=False)
+    run = model.start(chains=1, seed=seed, iterations=iterations, progress=False)
     run.watch(job.monitor)
     clock.append(time.process_time())
     run.burn(job.burnin)
     clock.append(time.process_time())
     run.sample(iterations)
     clock.append(time.process_time())
-    samples = pybugs.Samples(run)
-    draws = np.concatenate([samples[node].reshape(iterations, -1).T for node in job.monitor])
     load, burn, sampling = np.diff(clock).tolist()
-    return Timing(load, burn, sampling, draws)
+    return Timing(load, burn, sampling, _rows(pybugs.Samples(run), job))
+
+
+def run_default(job: Job, seed: int) -> Timing:
+    """A run that chooses its own length, up to its printed table. Its chains are put end to end."""
+    began = time.process_time()
+    model = pybugs.loads(job.model, job.data, [job.inits] if job.inits else [])
+    loaded = time.process_time()
+    samples = model.sample(monitor=job.monitor, seed=seed, threads=1, progress=False)
+    str(samples.summary())
+    if not samples.converged:
+        raise Failed(f"the run ended after {time.process_time() - began:.0f} CPU seconds, and had not converged")
+    return Timing(loaded - began, 0, time.process_time() - loaded, _rows(samples, job))
 
 
 def fill_cache(job: Job) -> None:
@@ -106,18 +122,27 @@ def _write_for_r(folder: Path, values: Values) -> None:
         np.concatenate([[array.ndim], array.shape, array.ravel(order="F")]).tofile(folder / name)
 
 
-def run_jags(modules: str, job: Job, iterations: int, memory: bool = False, patience: float | None = None) -> Timing:
+def run_jags(
+    modules: str,
+    job: Job,
+    iterations: int,
+    memory: bool = False,
+    patience: float | None = None,
+    seconds: float = math.inf,
+) -> Timing:
+    """Sampling ends early, with the draws so far, after about `seconds` of CPU time."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "model.bug").write_text(job.jags_model or job.model)
         _write_for_r(folder / "data", job.data | job.jags_data)
         _write_for_r(folder / "inits", job.inits)
+        np.array(seconds, float).tofile(folder / "limit")
         finished = execute(
             rscript("jags.R", folder, modules, job.burnin, iterations, *job.monitor), memory, patience=patience
         )
-        load, burn, sampling = np.fromfile(folder / "seconds").tolist()
-        draws = [np.fromfile(folder / f"draws{k + 1}").reshape(iterations, -1).T for k in range(len(job.monitor))]
-    return Timing(load, burn, sampling, np.concatenate(draws), finished.megabytes)
+        load, burn, sampling, done, used_glm = np.fromfile(folder / "figures").tolist()
+        draws = [np.fromfile(folder / f"draws{k + 1}").reshape(int(done), -1).T for k in range(len(job.monitor))]
+    return Timing(load, burn, sampling, np.concatenate(draws), finished.megabytes, bool(used_glm))
 
 
 MODULES = ("default", "glm")

@@ -18,7 +18,27 @@ burn <- cpu({
   if (burnin > 0) update(model, burnin, progress.bar = "none")
   adapt(model, 0, end.adaptation = TRUE)
 })
-sampling <- cpu(draws <- jags.samples(model, monitors, iterations, progress.bar = "none"))
 
-writeBin(c(load, burn, sampling), "seconds")
-for (k in seq_along(monitors)) writeBin(as.double(draws[[monitors[k]]]), paste0("draws", k))
+# With a limit on the time, each stretch is at most as long as all before it, and ends near the limit.
+limit <- readBin("limit", "double")
+stretches <- list()
+done <- sampling <- 0
+while (done < iterations && sampling < 0.95 * limit) {
+  affordable <- if (is.finite(limit)) max(10, min(done, done * (limit / max(sampling, 1e-3) - 1))) else Inf
+  count <- floor(min(iterations - done, affordable))
+  sampling <- sampling + cpu(draws <- jags.samples(model, monitors, count, progress.bar = "none"))
+  stretches <- c(stretches, list(draws))
+  done <- done + count
+}
+
+used_glm <- any(startsWith(as.character(names(list.samplers(model))), "glm::"))
+writeBin(as.double(c(load, burn, sampling, done, used_glm)), "figures")
+
+# The last two dimensions are the iteration and the chain.
+last_index_fastest <- function(x) {
+  rank <- length(dim(x)) - 2
+  as.double(aperm(unclass(x), c(rank:1, rank + 1:2)))
+}
+for (k in seq_along(monitors)) {
+  writeBin(unlist(lapply(stretches, function(draws) last_index_fastest(draws[[monitors[k]]]))), paste0("draws", k))
+}

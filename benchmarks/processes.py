@@ -1,17 +1,21 @@
 """The wall time and peak memory of a whole process."""
 
 import contextlib
+import multiprocessing
 import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
-from benchmarks.harness import HERE, Failed
+from benchmarks.harness import HERE, Failed, Result
+from pybugs.errors import BugsError
 
 POLL_SECONDS = 0.01
 
@@ -57,6 +61,37 @@ def execute(
         if process.returncode:
             raise Failed(f"{words[0]} failed: {messages.read().strip()[-600:]}")
         return Finished(output.read(), seconds, megabytes)
+
+
+def _answer(pipe: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    warnings.simplefilter("ignore")
+    try:
+        pipe.send(function(*arguments))
+    except (Failed, BugsError) as error:
+        pipe.send(Failed(str(error)))
+
+
+def call_apart(cpu_seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function in a new process, so that a crash or a run past `cpu_seconds` fails this call alone."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_answer, args=(theirs, function, arguments))
+    process.start()
+    theirs.close()
+    try:
+        while not ours.poll(0.2):
+            if sum(psutil.Process(process.pid).cpu_times()[:2]) > cpu_seconds:
+                raise Failed(f"stopped after {cpu_seconds:g} CPU seconds")
+        answer = ours.recv()
+    except EOFError:
+        process.join()
+        raise Failed(f"crashed, with exit status {process.exitcode}") from None
+    finally:
+        process.kill()
+        process.join()
+    if isinstance(answer, Failed):
+        raise answer
+    return answer
 
 
 def rscript(script: str, *words: object) -> list[object]:
