@@ -148,6 +148,13 @@ class Expr:
         width = nodes.shape[-2] * nodes.shape[-1]
         return Expr.of(self.graph, self.graph.add_rows(store.LINEAR, nodes.reshape(*shape, width), weights))
 
+    def cumsum(self) -> Expr:
+        """Running totals along the last axis, each from the one before, as a recursion would give them."""
+        if self.graph is None:
+            with np.errstate(all="ignore"):
+                return Expr(self.offset.cumsum(-1))
+        return Expr.of(self.graph, self.graph.add_running(self.nodes(self.graph)))
+
     def sum_by(self, groups: NDArray[Any], count: int) -> Expr:
         """The totals of a vector within groups numbered from 0."""
         if self.graph is None:

@@ -220,6 +220,15 @@ class Graph:
             pass
         return out
 
+    def add_running(self, terms: Nodes) -> Nodes:
+        """The running totals along the last axis."""
+        flat, request = as_nodes(terms), store.LINEAR + store.AS_WRITTEN * self.writing
+        out = np.empty_like(flat)
+        self.reserve(out.size, 3 * out.size)
+        while self.attempt(traversal.add_running, request, out.size, terms.shape[-1], flat, out) is None:
+            pass
+        return out.reshape(terms.shape)
+
     @contextmanager
     def as_written(self, writing: bool = True) -> Iterator[None]:
         """A sum becomes a node only when it is needed, so ask for an expression's nodes before leaving."""

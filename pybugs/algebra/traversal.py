@@ -3,7 +3,7 @@
 from pybugs.algebra import store
 from pybugs.algebra.shapes import can_cancel
 from pybugs.algebra.store import Store, request_of, simplified
-from pybugs.native.jit import Bytes, Floats, Ints, inline, kernel
+from pybugs.native.jit import Bytes, Floats, Ints, inline, kernel, local_floats, local_ints
 
 UNSEEN, OPEN = -1, -2
 
@@ -15,6 +15,19 @@ def add_rows(g: Store, request: int, count: int, starts: Ints, args: Ints, weigh
         first = starts[row]
         own = weights + (first if op == store.LINEAR else row if op == store.CONSTANT else 0)
         out[row] = simplified(g.handle, request, starts[row + 1] - first, args + first, own, 0)
+        if g.counters[store.NEEDS]:
+            break
+    return 0
+
+
+@kernel
+def add_running(g: Store, request: int, count: int, width: int, terms: Ints, out: Ints) -> int:
+    """Each total is the one before it in its row, plus one term."""
+    args, weights = local_ints(2), local_floats(2)
+    weights[0] = weights[1] = 1.0
+    for k in range(count):
+        args[0], args[1] = out[k - 1] if k % width else store.ZERO, terms[k]
+        out[k] = simplified(g.handle, request, 2, args, weights, 0)
         if g.counters[store.NEEDS]:
             break
     return 0

@@ -15,7 +15,7 @@ from pybugs.graph.forms import RANDOM_FORMS, SPECIAL_FORMS
 from pybugs.graph.lanes import Lanes, Uneven, of_rows, rejoined
 from pybugs.graph.outline import walk
 from pybugs.graph.subscripts import reference
-from pybugs.graph.sums import ragged_sum
+from pybugs.graph.sums import over_ranges
 from pybugs.library.differences import FUNCTION_MEANINGS, may_differ
 from pybugs.read.syntax import Call, Chain, Expression, Name, Number, Range
 
@@ -79,7 +79,7 @@ class Lowering(Context):
             return self._call(call, lanes)
         except Uneven as uneven:
             keys = uneven.keys
-        total = ragged_sum(self, call, lanes)
+        total = over_ranges(self, call, lanes)
         return rejoined(partial(self._call, call), lanes, keys) if total is None else total
 
     def _call(self, call: Call, lanes: Lanes) -> Expr:

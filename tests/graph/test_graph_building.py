@@ -93,6 +93,42 @@ def test_a_long_recursion_is_linear_in_size():
     assert_allclose(value(dag, "x", a=2), np.sqrt(4 + 2 * np.arange(10000)))
 
 
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("sum(x[g,1:t])", lambda x, w, t: x[:t].sum()),
+        ("mean(x[g,t:n[g]])", lambda x, w, t: x[t - 1 :].mean()),
+        ("inprod(w[2:(t + 1)], x[g,1:t])", lambda x, w, t: w[1 : t + 1] @ x[:t]),
+        ("sum(w[g] * exp(x[g,1:t]) - 1)", lambda x, w, t: (w[int(x.size < 300)] * np.exp(x[:t]) - 1).sum()),
+        ("prod(1 + x[g,1:t] / 9)", lambda x, w, t: (1 + x[:t] / 9).prod()),
+        ("max(x[g,t:n[g]])", lambda x, w, t: x[t - 1 :].max()),
+        ("min(x[g,trunc(t / 3 + 1):t])", lambda x, w, t: x[t // 3 : t].min()),
+    ],
+)
+def test_long_ranges_share_their_work(call, expected):
+    rng, lengths = np.random.default_rng(3), [300, 211]
+    x, w = rng.normal(size=(2, 300)), rng.normal(size=301)
+    loops = f"for (g in 1:2) {{ for (t in 1:n[g]) {{ x[g,t] ~ dnorm(0, 1); s[g,t] <- {call} }} }}"
+    data = {"n": lengths} | ({"w": w} if "w" in call else {})
+    dag, known = unrolled(loops, **data), unrolled(loops, **data, x=x)
+    assert dag.graph.start[len(dag.graph)] < 30 * sum(lengths)
+    found = value(dag, "s", x=x)
+    for g, n in enumerate(lengths):
+        assert_allclose(found[g, :n], [expected(x[g, :n], w, t) for t in range(1, n + 1)], atol=1e-10)
+    assert_array_equal(found, value(known, "s"))
+
+
+def test_a_running_sum_is_added_from_the_left():
+    x = np.random.default_rng(4).normal(size=200) * 10.0 ** np.tile([0, 8], 100)
+    dag = unrolled("for (t in 1:200) { x[t] ~ dnorm(0, 1); s[t] <- sum(x[1:t]) }")
+    assert_array_equal(value(dag, "s", x=x), x.cumsum())
+
+
+def test_a_running_sum_may_feed_its_own_later_terms():
+    dag = unrolled("x[1] ~ dnorm(0, 1); for (t in 2:100) { x[t] <- 0.1 * sum(x[1:(t - 1)]) }")
+    assert_allclose(value(dag, "x", x=np.ones(100))[1:], 0.1 * 1.1 ** np.arange(99))
+
+
 @pytest.mark.parametrize("length", [7, 1500])
 def test_ragged_sums(length):
     rng = np.random.default_rng(2)
