@@ -7,19 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Nodes
+from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.quadratic import Entries
 from pybugs.engine.cholesky import Pattern
 from pybugs.engine.compiler import Compiled
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
-from pybugs.moves.kernels.field import SOUND
-from pybugs.moves.tuning.curvature import Curvature
+from pybugs.moves.kernels.approximation import ENTRY_ROWS, LEAF_ROWS, Fit, adopt, measure
+from pybugs.moves.tuning.curvature import coloured
 from pybugs.moves.tuning.phases import Array
+from pybugs.native.jit import Record, record
 from pybugs.native.random import STATE_SIZE
+from pybugs.system.interrupts import give_way
 
 MOST_NEWTON_STEPS, ARRIVALS = 50, 2
 FLAT, DIRECTIONS, DISTANCES = 16.0, 24, (-8, -5, -3, 3, 5, 8)
-DAMPINGS = (0.0, *10.0 ** np.arange(-9, 4))
+STRETCH_NANOSECONDS = 5e7  # between chances for Ctrl-C
 
 
 def _generator(memory: Array) -> np.random.Generator:
@@ -53,59 +56,45 @@ class Approximation:
         j: NDArray[np.int64],
     ) -> None:
         layout, n = field.layout, field.leaves.size
-        self.field, self.state, self.i, self.j, self.slots = field, state, i, j, layout.slots(field.leaves)
+        self.field, self.state, self.slots, self._entries = field, state, layout.slots(field.leaves), i.size
         self.density, self.slope = (compiled.shared + own for own in compiled.own)
         self.density_at, self.slope_at = compiled.offsets
         self.prepare = compiled.prelude + assemble
-        self.survey = self.prepare + self.slope
         self.height_here, self.height_there = field.standardise + self.density, field.place + self.density
-        self.curvature = Curvature(self.slots, i, j, self.slope, self.slope_at)
-        self.exact_places = np.searchsorted(i * n + j, entries.rows * n + entries.columns)
-        self.places, self.stiffness = field.pattern.places(i, j), layout.reserve(n)
-
-    def _times(self, matrix: Array, x: Array) -> np.ndarray:
-        below = np.where(self.i == self.j, 0.0, matrix)
-        return np.bincount(self.i, matrix * x[self.j], x.size) + np.bincount(self.j, below * x[self.i], x.size)
-
-    def _held_by_limits(self, x: Array, slope: Array) -> Array:
-        """The least precision of each leaf. With less, one that only its limits hold would be centred far outside."""
-        lo, hi = (ends[self.field.leaves] for ends in (self.field.layout.graph.lo, self.field.layout.graph.hi))
-        with np.errstate(all="ignore"):
-            pushed = np.minimum(abs(slope) / np.where(slope > 0, hi - x, x - lo), slope**2)
-            return np.asarray(np.nan_to_num(np.maximum(pushed, 12 / (hi - lo) ** 2), posinf=0.0))
+        colouring = coloured(n, i, j)
+        self._colours, self.cost = colouring.colours, 2 * colouring.colours * self.slope.cost  # for each state
+        plan = record(
+            Fit,
+            space=field.space,
+            colouring=colouring,
+            entries=i.size,
+            i=as_nodes(i),
+            j=as_nodes(j),
+            diagonal=as_nodes(np.flatnonzero(i == j)),
+            exact_places=as_nodes(np.searchsorted(i * n + j, entries.rows * n + entries.columns)),
+            places=field.pattern.places(i, j),
+            slots=self.slots,
+            state_size=state.size,
+            state=state,
+            prepare=self.prepare.words,
+            slope_tape=self.slope.words,
+            refactor=field.refactor.words,
+            gradient=self.slope_at,
+            stiffness=layout.reserve(n),
+        )
+        self._plan = Record(plan)
 
     def fit(self, memory: Array, states: Array | None = None) -> None:
         """Match the mean curvature and the mean slope, over some states or the present one."""
-        n, space, here, diagonal = self.slots.size, self.field.space, memory[self.state], self.i == self.j
-        stiffness, samples = memory[self.stiffness : self.stiffness + n], []
-        for state in [here] if states is None else states:
-            memory[self.state] = state
-            self.survey(memory)
-            x, exact = memory[self.slots], np.zeros(self.i.size)
-            exact[self.exact_places] = memory[space.exact : space.exact + space.given]
-            b = memory[space.exact + space.given :][:n]
-            slope = memory[self.slope_at : self.slope_at + n] - b + self._times(exact, x)
-            hessian = self.curvature(memory, np.where(stiffness > 0, 1e-4 / np.sqrt(stiffness + 1e-2), 1e-6))
-            if np.isfinite(hessian).all() and np.isfinite(slope).all():
-                samples.append((x, slope, hessian - exact, abs(hessian[diagonal])))
-        memory[self.state] = here
-        self.prepare(memory)
-        if samples:
-            x, slope, matrix, stiffness[:] = (np.mean(column, 0) for column in zip(*samples, strict=True))
-        else:
-            x, slope, matrix = memory[self.slots], np.zeros(n), diagonal * 1.0
-        convex = matrix[diagonal] < 0
-        matrix[convex[self.i] | convex[self.j]] = 0.0
-        if samples:
-            wanted = self._held_by_limits(x, slope + b - self._times(exact, x))
-            matrix[diagonal] = np.maximum(matrix[diagonal], np.where(wanted > 0, wanted - exact[diagonal], 0.0))
-        for damping in DAMPINGS:
-            damped = matrix + diagonal * damping * (stiffness + 1e-3)[self.i]
-            memory[space.learned + self.places] = damped
-            memory[space.learned + self.field.pattern.keys.size + space.rank] = slope + self._times(damped, x)
-            self.field.refactor(memory)
-            if memory[space.status + SOUND]:
-                break
+        here = memory[self.state]
+        states = here[None] if states is None else np.ascontiguousarray(states)
+        work = np.zeros((LEAF_ROWS, self.slots.size)), np.zeros((ENTRY_ROWS, self._entries))
+        steps, count = len(states) * self._colours, 0
+        stride = max(1, int(self._colours * STRETCH_NANOSECONDS / (self.cost + 1)))
+        for first in range(0, steps, stride):
+            give_way()
+            count += measure(memory, self._plan, states, first, min(first + stride, steps), *work)
+        adopt(memory, self._plan, count, here, *work)
 
     def _height(self, memory: Array, z: Array | None = None) -> float:
         """The log density at a standardised point, which becomes the state, or else where the state is."""

@@ -64,7 +64,7 @@ class ShapeTuner(Tuner):
         fallback.set_rate(memory, max(rate, fallback.rate(memory)) if phase == Phase.CHECKING else rate)
 
     def _refit(self, memory: Array, seen: Array, window: Window) -> None:
-        affordable = SHARE_FOR_FITS * window.sweeps * self.cost / (self.fit.curvature.cost + FIT_OVERHEAD)
+        affordable = SHARE_FOR_FITS * window.sweeps * self.cost / (self.fit.cost + FIT_OVERHEAD)
         recent = seen[len(seen) // 2 :] if window.phase < Phase.SETTLING else seen
         count = min(int(max(affordable, 4 + window.sweeps // 25)), len(recent), MOST_SAMPLES)
         self.fit.fit(memory, recent[as_nodes(np.linspace(len(recent) - 1, 0, count))])
