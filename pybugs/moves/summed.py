@@ -3,6 +3,7 @@
 import numpy as np
 
 from pybugs.algebra import store
+from pybugs.algebra.forks import adopted
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component, alike_components
 from pybugs.analysis.conjugacy import Conditional
@@ -10,6 +11,7 @@ from pybugs.analysis.elimination import Elimination, Scores, eliminate, split_by
 from pybugs.analysis.structure import independent_sets
 from pybugs.analysis.terms import Group, leaves_of, value_counts
 from pybugs.moves.step import Draw, Integrated, Rest, Step
+from pybugs.posterior.parts import gathered
 
 
 def _pick_gaussians(component: Component, states: list[Group], touched: np.ndarray) -> bool:
@@ -67,6 +69,26 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     basics = Step.basics(component, "summed out, then drawn exactly", reason, found.leaves)
     draw = Integrated(*basics, found.draws, for_record=component.may_defer)
     return [*(states_summed_out(reduced, rest) or rest(reduced)), draw]
+
+
+def _follows_counts(component: Component, group: Group) -> bool:
+    """Whether it is a count, and other counts are among its arguments."""
+    graph, part = component.graph, group.unknown.part
+    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
+        return False
+    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
+    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
+
+
+def small_populations(component: Component, rest: Rest) -> list[Step] | None:
+    """The sums have no gradient, so the other leaves must be few enough for a fitted proposal."""
+    if component.style.sums == "never" or leaves_of(component.smooth).size > thresholds.LARGEST_FITTED:
+        return None
+    if not any(_follows_counts(component, group) for group in component.discrete):
+        return None
+    from pybugs.moves.forward import summed_forward
+
+    return summed_forward(component, rest)
 
 
 def counts_in_a_window(component: Component, rest: Rest) -> list[Step] | None:

@@ -1,0 +1,174 @@
+"""The forward algorithm for a population that is its survivors plus its arrivals, over the sizes from 0 to a cap.
+
+Each stage is a node that fills a vector, so equal stages are computed once. A vector of weights holds the log of its
+scale, its count and then the weights. A matrix holds its order, and then a row of chances for each last size.
+"""
+
+import math
+
+from pybugs.algebra import Primitive
+from pybugs.library.discrete import Binomial, Poisson
+from pybugs.library.distribution import Distribution
+from pybugs.native.jit import Floats, Result, Vector, choose, fma, inline, length, local_floats, routine
+from pybugs.native.maths import exp, log
+
+SCALE, COUNT, HEAD = range(3)
+MOST_SIZES = 256
+TINY = 1e-150  # of the total weight, which is dropped, since products of less would be subnormal and slow
+
+
+def is_survivors(distribution: Distribution) -> bool:
+    """Its arguments are a chance and a number."""
+    return type(distribution) is Binomial
+
+
+def is_arrivals(distribution: Distribution) -> bool:
+    """Its argument is a mean."""
+    return type(distribution) is Poisson
+
+
+@inline
+def _arrivals(mean: float, count: int, out: Floats) -> None:
+    mass = exp(-mean) if 0.0 <= mean < math.inf else 0.0
+    for k in range(count):
+        out[k] = mass
+        mass = mass * (mean / (k + 1.0)) if mass > 1e-290 else 0.0
+
+
+@inline
+def _survivors(chance: float, size: int, out: Floats) -> None:
+    """From the likelier end, whose chance cannot underflow."""
+    rarer = min(chance, 1.0 - chance)
+    mass, odds = exp(size * math.log1p(-rarer)) if rarer >= 0.0 else 0.0, rarer / (1.0 - rarer)
+    for k in range(size + 1):
+        out[k if chance <= 0.5 else size - k] = mass
+        mass = mass * (odds * (size - k) / (k + 1.0)) if mass > 1e-290 else 0.0
+
+
+@inline
+def _add(count: int, mass: float, row: Floats, total: Floats) -> None:
+    if mass > TINY:
+        for k in range(count):
+            total[k] = fma(mass, row[k], total[k])
+
+
+@routine
+def _steady(chance: float, mean: float, cap: float, out: Result) -> None:
+    """The matrix for rates that do not depend on the size. Each row is the one before, with one more animal."""
+    count = int(cap) + 1
+    out[0], row = count, out + 1
+    _arrivals(mean if 0.0 <= chance <= 1.0 else math.nan, count, row)
+    chance = chance if 0.0 <= chance <= 1.0 else 0.0
+    for _ in range(count - 1):
+        below = row + count
+        below[0] = (1.0 - chance) * row[0]
+        for k in range(count - 1):
+            below[k + 1] = fma(chance, row[k], (1.0 - chance) * row[k + 1])
+        row = below
+
+
+@routine
+def _crowded(chances: Vector, means: Vector, cap: float, out: Result) -> None:
+    """The matrix for a chance and a mean at each size."""
+    count, stay, come = int(cap) + 1, local_floats(MOST_SIZES), local_floats(MOST_SIZES)
+    out[0] = count
+    for size in range(count):
+        row = out + (1 + size * count)
+        _survivors(chances[size], size, stay)
+        _arrivals(means[size], count, come)
+        for k in range(count):
+            row[k] = 0.0
+        for kept in range(size + 1):
+            _add(count - kept, stay[kept], come, row + kept)
+
+
+@routine
+def _weigh(table: Vector, slope: float, second: Vector, factor: float, cap: float, out: Result) -> None:
+    """exp(table[n] + slope n + factor second[n]). The second table may be left with one element, if unused."""
+    count, weights, peak = int(cap) + 1, out + HEAD, -math.inf
+    for n in range(count):
+        weights[n] = fma(slope, float(n), table[n])
+    weights[0] = table[0]  # zero times anything is zero
+    for n in range(count if length(second) > 1 else 0):
+        weights[n] += choose((second[n] == 0.0) | (factor == 0.0), 0.0, factor * second[n])
+    for n in range(count):
+        peak = choose((weights[n] > peak) & (weights[n] < math.inf), weights[n], peak)
+    for n in range(count):
+        weights[n] = choose((weights[n] <= peak) & (weights[n] > peak - 340.0), exp(weights[n] - peak), 0.0)
+    out[SCALE], out[COUNT] = peak, count
+
+
+@routine
+def _advance(before: Vector, matrix: Vector, seen: Vector, out: Result) -> None:
+    count, order, weights, total = int(seen[COUNT]), int(matrix[0]), out + HEAD, 0.0
+    for n in range(count):
+        weights[n] = 0.0
+    for size in range(count):
+        _add(count, before[HEAD + size], matrix + (1 + size * order), weights)
+    for n in range(count):
+        weights[n] *= seen[HEAD + n]
+        total += weights[n]
+    inverse = 1.0 / total if total > 1e-300 else 0.0
+    for n in range(count):
+        weights[n] *= inverse
+    out[SCALE], out[COUNT] = before[SCALE] + seen[SCALE] + log(total), count
+
+
+@routine
+def _log_total(weights: Vector) -> float:
+    total = 0.0
+    for n in range(int(weights[COUNT])):
+        total += weights[HEAD + n]
+    return weights[SCALE] + log(total)
+
+
+@inline
+def _pick(u: float, count: int, weights: Floats) -> float:
+    """Counted from 0. NaN if all are 0."""
+    total = 0.0
+    for k in range(count):
+        total += weights[k]
+    target, running, chosen = u * total, 0.0, 0
+    for k in range(count - 1):
+        running += weights[k]
+        chosen += running < target
+    return float(chosen) if total > 0.0 else math.nan
+
+
+@routine
+def _last_size(u: float, weights: Vector) -> float:
+    return _pick(u, int(weights[COUNT]), weights + HEAD)
+
+
+@routine
+def _size_before(u: float, before: Vector, matrix: Vector, after: float) -> float:
+    if not after >= 0.0:
+        return math.nan
+    count, order, weights = int(before[COUNT]), int(matrix[0]), local_floats(MOST_SIZES)
+    for size in range(count):
+        mass = before[HEAD + size]
+        weights[size] = mass * matrix[1 + size * order + int(after)] if mass > TINY else 0.0
+    return _pick(u, count, weights)
+
+
+@routine
+def _stayed(u: float, before: float, after: float, chance: float, mean: float) -> float:
+    """The survivors, given both sizes."""
+    if not (0.0 <= before < MOST_SIZES and 0.0 <= after < MOST_SIZES):
+        return math.nan
+    stay, come, count = local_floats(MOST_SIZES), local_floats(MOST_SIZES), int(min(before, after)) + 1
+    _survivors(chance, int(before), stay)
+    _arrivals(mean, int(after) + 1, come)
+    for k in range(count):
+        stay[k] *= come[int(after) - k]
+    return _pick(u, count, stay)
+
+
+steady = Primitive(_steady, cost=300)
+crowded = Primitive(_crowded, cost=6000)
+weigh = Primitive(_weigh, cost=70)
+advance = Primitive(_advance, cost=130)
+log_total = Primitive(_log_total, cost=25)
+last_size = Primitive(_last_size, cost=40)
+size_before = Primitive(_size_before, cost=65)
+stayed = Primitive(_stayed, cost=65)

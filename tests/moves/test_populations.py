@@ -1,0 +1,103 @@
+"""Small counts that depend on the last ones, against the forward algorithm on a grid, and by Geweke's test."""
+
+import numpy as np
+import pytest
+from monte_carlo import LIMIT, misses, moments
+from scipy import stats
+from test_joint_distribution import worst_gap
+
+import pybugs
+from pybugs.moves import forward
+
+pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
+WORDS = "forward algorithm"
+SIZES = np.arange(45)
+GRID = (np.arange(60) + 0.5) / 60
+Y = np.array([[3, 1, 4, 2], [0, 0, 2, 0], [5, 6, 2, 3]])
+N = SIZES[:, None]
+
+# name: the turnover, and for a rate w its chance and mean at each size
+TURNOVERS = {
+    "steady": ("S[i, t] ~ dbin(w, N[i, t - 1])  G[i, t] ~ dpois(2)", lambda w: (w, 2.0)),
+    "births": ("S[i, t] ~ dbin(0.4, N[i, t - 1])  G[i, t] ~ dpois(w * N[i, t - 1] + 1)", lambda w: (0.4, w * N + 1)),
+    "crowding": (
+        "S[i, t] ~ dbin(w / (1 + N[i, t - 1] / 20), N[i, t - 1])  G[i, t] ~ dpois(3 * exp(-N[i, t - 1] / 9))",
+        lambda w: (w / (1 + N / 20), 3 * np.exp(-N / 9)),
+    ),
+    "trend": ("S[i, t] <- 0  G[i, t] ~ dpois(w * N[i, t - 1] + 2) ", lambda w: (0.0, w * N + 2)),
+}
+SIGHTINGS = {
+    "binomial": ("dbin(0.3 + w / 3, N[i, t])", lambda y, w: stats.binom.pmf(y, SIZES, 0.3 + w / 3)),
+    "poisson": ("dpois(w * N[i, t])", lambda y, w: stats.poisson.pmf(y, w * SIZES)),
+    "normal": ("dnorm(N[i, t], w)", lambda y, w: stats.norm.pdf(y, SIZES, w**-0.5)),
+}
+
+
+def text_of(turnover, sighting, more=""):
+    return f"""model {{ w ~ dunif(0, 1)  {more}
+      for (i in 1:3) {{ N[i, 1] ~ dpois(5)
+        for (t in 2:4) {{ {turnover}  N[i, t] <- S[i, t] + G[i, t] }}
+        for (t in 1:4) {{ y[i, t] ~ {sighting} }} }} }}"""
+
+
+def exact(rates, seen):
+    """The moments of w and of the last site's first size."""
+    joint = np.zeros((GRID.size, SIZES.size))
+    for k, w in enumerate(GRID):
+        chance, mean = rates(w)
+        stay, come = stats.binom.pmf(SIZES, N, chance), stats.poisson.pmf(SIZES, mean + 0 * N)
+        matrix = np.array([np.convolve(a, b)[: SIZES.size] for a, b in zip(stay, come, strict=True)])
+        ahead = seen(Y[:, 3:], w)
+        for t in (2, 1, 0):
+            ahead = ahead @ matrix.T * seen(Y[:, t, None], w)
+        ahead *= stats.poisson.pmf(SIZES, 5)
+        joint[k] = ahead[:2].sum(1).prod() * ahead[2]
+    with np.errstate(divide="ignore"):
+        return moments(GRID[:, None], np.log(joint)), moments(SIZES, np.log(joint))
+
+
+def check(turnover, sighting, draws=6000):
+    (text, rates), (law, seen) = TURNOVERS[turnover], SIGHTINGS[sighting]
+    model = pybugs.loads(text_of(text, law), {"y": Y})
+    assert any(WORDS in how for _, how in model.sampler().updates)
+    samples = model.sample(draws, burnin=400, chains=1, monitor=["w", "N"], seed=1)
+    rate, size = exact(rates, seen)
+    assert max(misses(samples["w"], *rate), misses(samples["N"][0, :, 2, 0], *size)) < LIMIT
+
+
+@pytest.mark.parametrize(
+    ("turnover", "sighting"),
+    [("steady", "binomial"), ("births", "poisson"), ("crowding", "normal"), ("trend", "binomial")],
+)
+def test_posterior_is_exact(turnover, sighting):
+    check(turnover, sighting)
+
+
+def test_it_is_exact_with_caps_that_are_often_passed(monkeypatch):
+    def keep_low(self, memory, seen, window):
+        memory[self.caps] = 9
+        self.crossing.set_rate(memory, 1.0)
+
+    monkeypatch.setattr(forward.CapTuner, "learn", keep_low)
+    check("steady", "binomial", 20_000)
+
+
+@pytest.mark.parametrize(
+    ("turnover", "more"),
+    [
+        ("S[i, t] ~ dbin(w, N[i, t - 1])  G[i, t] ~ dpois(2) T(1, )", ""),
+        ("S[i, t] ~ dbin(w, N[i, t - 1])  G[i, t] ~ dpois(N[i, 1])", ""),
+        (TURNOVERS["steady"][0], "one <- 1  one ~ dbern(step(G[1, 2] - S[1, 2]))"),
+        (TURNOVERS["steady"][0], "one <- 1  one ~ dpois(N[1, 2] + N[2, 2])"),
+    ],
+)
+def test_other_dependence_is_declined(turnover, more):
+    model = pybugs.loads(text_of(turnover, SIGHTINGS["binomial"][0], more), {"y": Y})
+    assert not any(WORDS in how for _, how in model.sampler().updates)
+
+
+def test_update_keeps_the_joint_distribution():
+    text = """w ~ dbeta(3, 3)  g ~ dgamma(4, 4)  n[1] ~ dpois(2) T(1, )
+      for (t in 2:3) { s[t] ~ dbin(w, m[t - 1])  n[t] ~ dpois(g)  m[t] <- s[t] + n[t] }  m[1] <- n[1]
+      for (t in 1:3) { y[t] ~ dgamma(m[t] + 1, 1) }"""
+    assert worst_gap(text, WORDS, draws=30_000) < LIMIT
