@@ -15,7 +15,10 @@ from pybugs.batch.family import family_for
 from pybugs.batch.records import Job, Outcome, Task, failure
 from pybugs.errors import BugsError, UsageError, announce, collecting_warnings
 from pybugs.model import Model
-from pybugs.runs.samples import ConvergenceWarning, Samples
+from pybugs.results.diagnostics import Diagnostics
+from pybugs.results.summary import DIAGNOSTICS
+from pybugs.runs import length
+from pybugs.runs.samples import Samples, warn_if_not_finite
 from pybugs.version import __version__
 
 _TRIAL = {"iterations": 10, "burnin": 20, "thin": 1, "until_precise": None, "max_iterations": None}
@@ -31,6 +34,14 @@ def _unpacked(version: str, packed: bytes) -> Job:
     return job
 
 
+def _completed(model: Model, settings: dict[str, Any]) -> Samples:
+    """As `Model.sample`, but not yet judged. A fit that Ctrl-C cuts short does not pass for a finished one."""
+    run = model.start(**settings)
+    length.plan(run)
+    length.complete(run)
+    return Samples(run)
+
+
 def _sample(job: Job, task: Task, **changes: Any) -> Samples:
     inputs = job.template.completed(own := pickle.loads(task.data))
     settings: dict[str, Any] = job.sampling | changes | {"seed": task.seed, "threads": 1, "progress": False}
@@ -40,16 +51,14 @@ def _sample(job: Job, task: Task, **changes: Any) -> Samples:
         family = family_for(job, inputs, own)
     if family:
         with collecting_warnings() as more, suppress(BugsError):
-            samples = family.sample(**settings)
+            samples = _completed(family, settings)
     if samples is None:
         with job.definitions.installed():
             model = Model(inputs, job.full_conditionals, job.pick, task.seed)
-        samples = model.sample(**settings)
+        samples = _completed(model, settings)
     else:
         for warning in warnings + more:
             announce(warning, stacklevel=1)
-    if samples.interrupted:  # a fit that Ctrl-C cut short must not pass for a finished one
-        raise KeyboardInterrupt
     return samples
 
 
@@ -57,12 +66,13 @@ def _fit(job: Job, task: Task) -> Outcome:
     with collecting_warnings() as warnings:
         try:
             samples = _sample(job, task)
+            warn_if_not_finite(samples)
             summary = samples.summary(job.quantiles, job.hpd, diagnostics=True)
+            problems = samples.problems_given(Diagnostics(*(summary.columns[heading] for heading in DIAGNOSTICS)))
         except Exception as error:
             return failure(error)
-    notes = [str(warning) for warning in warnings if not isinstance(warning, ConvergenceWarning)]
-    figures = np.column_stack(list(summary.columns.values()))
-    return Outcome(summary.names, figures, notes, [problem.cause for problem in samples.problems])
+    figures = np.array(list(summary.columns.values())).T
+    return Outcome(summary.names, figures, list(map(str, warnings)), [problem.cause for problem in problems])
 
 
 def fit_chunk(version: str, packed: bytes, tasks: list[Task]) -> tuple[list[Outcome], float]:

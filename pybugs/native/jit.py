@@ -82,7 +82,10 @@ ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p)
 
 
 def address_of(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times as quick
+    except (TypeError, ValueError):  # empty, read-only or with gaps
+        return int(array.__array_interface__["data"][0])
 
 
 class Record:

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pybugs.native.jit import Floats, Longs, inline, kernel, reduction
+from pybugs.native.jit import Floats, Longs, as_longs, inline, kernel, reduction
 from pybugs.results.blocks import Array, blocks
 
 FEWEST_DRAWS = 4
 TAIL = 0.05
 # Beyond this many lags, a Fourier transform costs less than summing each lag.
 DIRECT_LAGS = 96
+# Scores differ by far more than this, so a smaller variance is the rounding error of a mean.
+ROUNDING = 1e-22
+MOST_CACHED = 100_000  # draws
 
 
 class Diagnostics(NamedTuple):
@@ -34,6 +37,9 @@ def _normal_scores(count: int) -> Array:
     return np.concatenate([lower, -lower[-2::-1]])
 
 
+_few_normal_scores = lru_cache(maxsize=2)(_normal_scores)
+
+
 @inline
 def _distance(x: float, median: float) -> float:
     return 0.0 if x == median else abs(x - median)
@@ -50,10 +56,44 @@ def _spread_scores(out: Floats, keys: Floats, order: Longs, count: int, scores: 
             first = last + 1
 
 
-@kernel
+@reduction
+def _lagged_product(x: Floats, chains: int, length: int, lag: int) -> float:
+    total = 0.0
+    for chain in range(chains):
+        early, late = x + chain * length, x + (chain * length + lag)
+        for k in range(length - lag):
+            total += early[k] * late[k]
+    return total / (chains * length)
+
+
+@reduction
+def _mean_above(x: Floats, length: int, origin: float) -> float:
+    total = 0.0
+    for k in range(length):
+        total += x[k] - origin
+    return total / length
+
+
+@inline
+def _centre(x: Floats, chains: int, length: int, means: Floats) -> tuple[float, float]:
+    """Takes each chain's mean from it. Returns the variance within chains, and that of all the draws."""
+    for chain in range(chains):
+        own = x + chain * length
+        means[chain] = mean = own[0] + _mean_above(own, length, own[0])
+        for k in range(length):
+            own[k] -= mean
+    middle, between = means[0] + _mean_above(means, chains, means[0]), 0.0
+    for chain in range(chains):
+        between += (means[chain] - middle) * (means[chain] - middle)
+    square = _lagged_product(x, chains, length, 0)
+    within, total = square * length / (length - 1), square + between / (chains - 1)
+    return within if within > ROUNDING else 0.0, total if total > ROUNDING else 0.0
+
+
+@inline
 def _transform(
     out: Floats, draws: Floats, orders: Longs, nodes: int, count: int, scores: Floats, work: Floats, merged: Longs
-) -> int:
+) -> None:
     """Four series for each node: its normal scores, two tail indicators, and the scores of |x - median|."""
     stride, keys, distances = nodes * count, work, work + count
     for node in range(nodes):
@@ -76,17 +116,26 @@ def _transform(
             merged[k] = order[right + down * (left - right)]
             left, right = left - down, right + 1 - down
         _spread_scores(bulk + 3 * stride, distances, merged, count, scores)
+
+
+@kernel
+def _centred_series(
+    out: Floats,
+    draws: Floats,
+    orders: Longs,
+    nodes: int,
+    chains: int,
+    length: int,
+    scores: Floats,
+    work: Floats,
+    variances: Floats,
+) -> int:
+    """`variances` gets a row within chains and a row over all. `work` has three values for each draw of a node."""
+    count, rows = chains * length, 4 * nodes
+    _transform(out, draws, orders, nodes, count, scores, work, as_longs(work + 2 * count))
+    for row in range(rows):
+        variances[row], variances[rows + row] = _centre(out + row * count, chains, length, work)
     return 0
-
-
-@reduction
-def _lagged_product(x: Floats, chains: int, length: int, lag: int) -> float:
-    total = 0.0
-    for chain in range(chains):
-        early, late = x + chain * length, x + (chain * length + lag)
-        for k in range(length - lag):
-            total += early[k] * late[k]
-    return total / (chains * length)
 
 
 @kernel
@@ -140,13 +189,8 @@ def _diagnose_block(halves: Array, scores: Array) -> Array:
     pooled = halves.reshape(nodes, count)
     series = np.empty((4 * nodes, chains, length))
     order = pooled.argsort(axis=1).astype(np.int64, copy=False)
-    _transform(series, pooled, order, nodes, count, scores, np.empty(2 * count), np.empty(count, np.int64))
-    means = series.mean(axis=2)
-    series -= means[:, :, None]
-    within = np.einsum("ijk,ijk->i", series, series) / (chains * (length - 1))
-    total = within * (length - 1) / length + means.var(axis=1, ddof=1)
-    # Scores differ by far more than this, so what is smaller is the rounding error of a mean.
-    within[within < 1e-22], total[total < 1e-22] = 0, 0
+    within, total = variances = np.empty((2, 4 * nodes))
+    _centred_series(series, pooled, order, nodes, chains, length, scores, np.empty(3 * count), variances)
     with np.errstate(divide="ignore", invalid="ignore"):
         rhat = np.where(total > 0, np.sqrt(total / within), 1.0).reshape(4, nodes)
     times = np.empty(3 * nodes)
@@ -171,7 +215,7 @@ def rank_diagnostics(values: Array, rows: Sequence[int] | None = None) -> Diagno
     figures = np.full((3, nodes if rows is None else len(rows)), np.nan)
     if length >= FEWEST_DRAWS:
         half = length // 2
-        scores = _normal_scores(2 * chains * half)
+        scores = (_few_normal_scores if chains * length <= MOST_CACHED else _normal_scores)(2 * chains * half)
         for at, block in blocks(values, rows):
             even = np.delete(block, half, axis=2) if length % 2 else block
             figures[:, at] = _diagnose_block(np.ascontiguousarray(even).reshape(-1, 2 * chains, half), scores)

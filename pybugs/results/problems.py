@@ -13,6 +13,7 @@ from pybugs.results.blocks import Array, blocks
 from pybugs.results.names import Nodes
 
 if TYPE_CHECKING:
+    from pybugs.results.diagnostics import Diagnostics
     from pybugs.results.draws import Draws
 
 LARGEST_RHAT = 1.05
@@ -95,22 +96,29 @@ def _round_up(number: float) -> int:
 
 
 def diagnose(
-    draws: Draws, nodes: Nodes = None, largest_rhat: float = LARGEST_RHAT, fewest_effective: float = FEWEST_EFFECTIVE
+    draws: Draws,
+    nodes: Nodes = None,
+    largest_rhat: float = LARGEST_RHAT,
+    fewest_effective: float = FEWEST_EFFECTIVE,
+    known: Diagnostics | None = None,
 ) -> list[Problem]:
-    """At most one problem of each kind. An empty list means that nothing was found."""
+    """At most one problem of each kind, or none. `known` are the nodes' diagnostics, if the caller has them."""
     rows = draws.rows(nodes)
     if draws.length < 8:
         cause = f"{draws.length} draws in a chain are too few to summarise or to check"
         return [Problem("imprecise", tuple(draws.names[row] for row in rows), cause, "Run more iterations.")]
-    suspects = _suspects(draws.values, rows, fewest_effective) if largest_rhat >= LARGEST_RHAT else list(rows)
+    screened = known is None and largest_rhat >= LARGEST_RHAT
+    suspects = _suspects(draws.values, rows, fewest_effective) if screened else list(rows)
     if not suspects:
         return []
     from pybugs.results.diagnostics import rank_diagnostics
 
     values = _thinned(draws.values, max(EXAMINED_DRAWS, int(80 * fewest_effective)))
-    rhat, bulk, tail = rank_diagnostics(values, suspects)
+    rhat, bulk, tail = known or rank_diagnostics(values, suspects)
     # Tail quantiles are asked for half as many effective draws, since their estimate is noisier.
     shortfall = fewest_effective / np.minimum(bulk, 2 * tail)
+    if not ((rhat > largest_rhat) | (shortfall > 1)).any():
+        return []
     apart = [k for k in np.argsort(-rhat).tolist() if rhat[k] > largest_rhat]
     scarce = [k for k in np.argsort(-shortfall).tolist() if shortfall[k] > 1 and not rhat[k] > largest_rhat]
     far = [k for k in apart if rhat[k] > MODES_RHAT and draws.chains > 1][:MOST_CHECKED_FOR_MODES]

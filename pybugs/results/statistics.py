@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,23 +12,25 @@ from pybugs.results.blocks import Array
 SAFE_TO_SQUARE = 1e140
 
 
-def _batch_starts(draws: int) -> np.ndarray:
-    """Batches of floor(sqrt(draws)) draws. The last few take one more each, so that none is left over."""
+@lru_cache(maxsize=2)
+def _batches(draws: int) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and sizes of batches of floor(sqrt(draws)). The last few take one more each, to leave none over."""
     size = math.isqrt(draws)
     count = draws // size
     batch = np.arange(count)
-    return batch * size + np.maximum(batch - (count - draws % size), 0)
+    starts = batch * size + np.maximum(batch - (count - draws % size), 0)
+    return starts, np.diff(starts, append=draws)
 
 
 def _moments(block: Array) -> Array:
     nodes, chains, draws = block.shape
-    total, starts = chains * draws, _batch_starts(draws)
+    total, (starts, sizes) = chains * draws, _batches(draws)
     # Measured from one of its own draws, a constant node has an sd of exactly 0.
     origin = np.where(np.isfinite(block[:, 0, 0]), block[:, 0, 0], 0.0)
     centred = block - origin[:, None, None]
     sums = np.add.reduceat(centred, starts, axis=2)
     mean = sums.sum(axis=(1, 2)) / total
-    spread = ((sums / np.diff(starts, append=draws) - mean[:, None, None]) ** 2).sum(axis=(1, 2))
+    spread = ((sums / sizes - mean[:, None, None]) ** 2).sum(axis=(1, 2))
     error = np.sqrt(math.isqrt(draws) * spread / (chains * len(starts) - 1) / total)
     pooled = centred.reshape(nodes, total)
     pooled -= mean[:, None]

@@ -12,6 +12,8 @@ from pybugs.results.names import Nodes, variable_of
 from pybugs.results.statistics import moments, order_statistics, percentages
 from pybugs.results.table import Table
 
+DIAGNOSTICS = ("Rhat", "ESS bulk", "ESS tail")
+
 
 class Summary(Table):
     """A row for each node, under the headings of WinBUGS."""
@@ -42,5 +44,5 @@ def summarise(
     if diagnostics:
         from pybugs.results.diagnostics import rank_diagnostics
 
-        columns |= zip(("Rhat", "ESS bulk", "ESS tail"), rank_diagnostics(draws.values, rows), strict=True)
+        columns |= zip(DIAGNOSTICS, rank_diagnostics(draws.values, rows), strict=True)
     return Summary([draws.names[row] for row in rows], columns)

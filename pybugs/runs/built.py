@@ -17,6 +17,7 @@ from pybugs.posterior import Posterior, derive
 from pybugs.read.model import read_as
 from pybugs.read.syntax import Inputs, Program, Values
 from pybugs.runs.definitions import Definitions
+from pybugs.runs.monitors import Monitors, choose_monitors
 from pybugs.runs.readings import Built, with_other_reading, worked_out
 from pybugs.runs.settings import seed_or_new
 from pybugs.starts.starting import Starter
@@ -76,6 +77,9 @@ class BuiltModel:
             with room.building(self.inputs.program.place):
                 self._samplers[key] = Sampler(self.posterior, overrides, choices)
         return self._samplers[key]
+
+    def monitors(self, texts: Sequence[str]) -> Monitors:
+        return choose_monitors(self.posterior, texts)
 
     def explained(self, error: ModelError, inits: Sequence[Values]) -> ModelError:
         """An error in starting a run, with a word on any other dialect in which the model would start."""

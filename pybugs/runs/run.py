@@ -20,7 +20,7 @@ from pybugs.read.syntax import Values
 from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Ensemble, Floats, State
 from pybugs.runs.memory import allocate
-from pybugs.runs.monitors import Monitors, choose_monitors
+from pybugs.runs.monitors import Monitors
 from pybugs.runs.progress import Progress
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.threads import uninterrupted
@@ -160,7 +160,7 @@ class Run:
         With `keep_unknowns`, it holds the other unknowns too, if `draws` of them fit. Both default to the settings.
         """
         posterior = self.model.posterior
-        self.monitors = monitor if isinstance(monitor, Monitors) else choose_monitors(posterior, monitor)
+        self.monitors = monitor if isinstance(monitor, Monitors) else self.model.monitors(monitor)
         self.thin = thin
         self.recorded, self.continuous = self.monitors.nodes, continuous_rows(posterior, self.monitors)
         if self.settings.keep_unknowns if keep_unknowns is None else keep_unknowns:

@@ -26,6 +26,7 @@ from pybugs.system import FilePath
 
 if TYPE_CHECKING:
     from pybugs.results.criteria import Criterion, Predictive
+    from pybugs.results.diagnostics import Diagnostics
     from pybugs.runs.checkpoint import Checkpoint
     from pybugs.runs.evidence import Evidence
     from pybugs.runs.revival import Revived
@@ -130,7 +131,11 @@ class Samples(Draws):
     @cached_property
     def problems(self) -> list[Problem]:
         """Reasons not to trust the summaries, each with its nodes and what to try."""
-        found = find_problems(self, self._source.continuous, self._source.findings)
+        return self.problems_given(None)
+
+    def problems_given(self, known: Diagnostics | None) -> list[Problem]:
+        """For a caller that may already have the diagnostics of every node."""
+        found = find_problems(self, self._source.continuous, self._source.findings, known=known)
         if (precision := self.precision) and not precision.reached:
             advice = "Allow more iterations (--max-iter), ask for less precision, or monitor fewer nodes."
             found.append(Problem("imprecise", self.names, f"the {precision}", advice))

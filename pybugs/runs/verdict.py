@@ -1,7 +1,7 @@
 """Reasons not to trust a run: those that the draws show, and one that needs the model too."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from pybugs.posterior.target import Posterior
 from pybugs.results.draws import Draws
 from pybugs.results.problems import FEWEST_EFFECTIVE, MOST_NAMED, Problem, diagnose
 from pybugs.runs.monitors import Monitors
+
+if TYPE_CHECKING:
+    from pybugs.results.diagnostics import Diagnostics
 
 FEWEST_TO_JUDGE = 100
 NEVER_MOVED_ADVICE = "Do not use these summaries. Try other starting values, or another update (--sampler NODE=slice)."
@@ -32,12 +35,13 @@ def find_problems(
     continuous: NDArray[np.intp],
     findings: Sequence[Sequence[Any]] = (),
     fewest_effective: int = FEWEST_EFFECTIVE,
+    known: "Diagnostics | None" = None,
 ) -> list[Problem]:
     """Chains that are all stuck at one value look, from their draws alone, like a constant.
 
     `findings` are the problems that a look at the whole states found. Those that the draws show too are said once.
     """
-    problems = diagnose(draws, fewest_effective=fewest_effective)
+    problems = diagnose(draws, fewest_effective=fewest_effective, known=known)
     if draws.length >= FEWEST_TO_JUDGE:
         values = draws.values
         suspects = continuous[(values[continuous, :, -1] == values[continuous, :1, 0]).all(axis=1)]

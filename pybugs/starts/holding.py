@@ -7,9 +7,8 @@ import numpy as np
 from pybugs.algebra import store
 from pybugs.errors import ModelError
 from pybugs.posterior import Posterior, Unknown
-from pybugs.posterior.parts import Array
+from pybugs.posterior.parts import Array, Mask
 from pybugs.read.syntax import Values
-from pybugs.starts.inits import read_inits
 from pybugs.starts.starting import Starter
 
 
@@ -19,11 +18,13 @@ class HoldingStarter(Starter):
     responses: Values
 
     def start(self, inits: Values | None, seed: np.random.SeedSequence, spread: float = 0.0) -> Array:
-        state = super().start((inits or {}) | self.responses, seed, spread)
-        given, held = read_inits(self.posterior, self.responses)
-        if (state[held] != given[held]).any():
+        return super().start((inits or {}) | self.responses, seed, spread)
+
+    def _report(self, changed: Mask, inits: Values) -> None:
+        owners = self.posterior.owners(np.flatnonzero(changed))
+        if any(self.posterior.unknowns[number].name in self.responses for number in owners):
             raise ModelError("the responses are impossible")
-        return state
+        super()._report(changed, inits)
 
 
 def _is_plain(unknown: Unknown, held: bool) -> bool:
