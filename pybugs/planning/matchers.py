@@ -22,6 +22,7 @@ MATCHERS: list[Matcher] = [
     chosen.full_conditionals,
     chosen.users_choices,
     summed.states_summed_out,
+    summed.small_populations,
     tied.tied_leaves,
     chosen.only_slices,
     summed.counts_in_a_window,
