@@ -119,13 +119,13 @@ class Chain:
         for first, last in self.chunks(len(seen), thin):
             trace(self.memory, self.sampler.sweep.words, thin, slots.size, slots, last - first, seen[first:last])
             yield 1 - (len(seen) - last) * thin / (sweeps + thin)
-        window = Window(len(seen) * thin, phase, self.sampler.cost)
-        *own, recent = np.split(seen, np.cumsum([tuner.traced.size for tuner in tuners], dtype=int), axis=1)
+        window = Window(len(seen) * thin, phase, self.sampler.cost, thrifty=bool(self.sampler.posterior.held))
         if phase == Phase.LAST_FIT:
-            self.recent, self.recent_thin = recent.copy(), thin
+            self.recent, self.recent_thin = seen[:, slots.size - watched.size :].copy(), thin
         with np.errstate(all="ignore"):
-            for tuner, columns in zip(tuners, own, strict=True):
-                tuner.learn(self.memory, columns, window)
+            for tuner in tuners:
+                tuner.learn(self.memory, seen[:, : tuner.traced.size], window)
+                seen = seen[:, tuner.traced.size :]
 
     def advance(self, iterations: int) -> None:
         self._sweep(self.memory, iterations)

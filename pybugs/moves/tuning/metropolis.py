@@ -7,17 +7,18 @@ import numpy as np
 
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
-from pybugs.moves.kernels.proposals import AFAR, FOUND, FREEDOM, JUMP, KNOWN, LEAP, NEXT, PROBING, TRIED, WALK
+from pybugs.moves.kernels.proposals import AFAR, FOUND, JUMP, KNOWN, LEAP, NEXT, PROBING, TRIED, WALK
+from pybugs.moves.kernels.tuning import Tails, adopt_fit, take_moments
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
+from pybugs.native.jit import Record, record
 
-BEST_STEP = 2.3  # in conditional sds
 FREEDOMS = np.array([4.0, 6.0, 10.0, 20.0, 40.0])
 SLOW, AFFORDABLE = 1.5, 2000.0  # an autocorrelation time, and nanoseconds a sweep to spend against it
 # Shares of jumps accepted: at which only the last window need refit, walks can be few, and jumps are no use.
 GOOD_FIT, FAIR_FIT, USELESS_FIT = 0.7, 0.3, 0.02
 NEARLY_GAUSSIAN = 0.5  # the sd of a quadratic's errors in the log density
 CHEAP = 300.0  # nanoseconds, below which dispatch is most of a density's cost
-FEWEST_TO_JUDGE, MOST_TO_SCORE, MOST_TO_COMPARE = 100, 2000, 24  # draws
+FEWEST_TO_JUDGE, MOST_TO_COMPARE = 100, 24  # draws
 PROBES, MOST_PROBES, MOST_AFAR = 40, 0.5, 2  # for each leaf; and the most of those, and of real tries, for each sweep
 FAR_SHARE = 1e-4  # of probes that would go far, which a plateau with a tenth of a percent of the mass gives
 TRUSTED = 4  # effective draws for each three entries of the covariance, with which the moments need no help
@@ -41,25 +42,30 @@ class FitTuner(Tuner):
         self.block, self.state, self.effort, self.try_cost, self.heights = block, state, effort, try_cost, heights
         self.lanes, self.width = state.mean.shape
         self.traced = np.asarray(block.slots)
-        self.boxed = bool(np.isfinite(np.subtract(block.hi, block.lo)).all())
+        d, boxed = self.width, np.isfinite(np.subtract(block.hi, block.lo)).all()
+        constants = [math.lgamma((f + d) / 2) - math.lgamma(f / 2) - d / 2 * math.log(f - 2) for f in FREEDOMS]
+        unsettled = FREEDOMS[min(d // 4 + 1, 3)]
+        tails = record(Tails, freedoms=FREEDOMS, constants=np.array(constants), unsettled=unsettled, boxed=boxed)
+        self._words, self._tails = Record(block), Record(tails)
 
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
         control, accepted = self.state.control.of(memory), self.state.accepted.of(memory)
         tried = control[TRIED + WALK : TRIED + JUMP + 1]
-        if not tried.any():
+        if not any(tried.tolist()):
             return
-        share = float(np.sort(accepted)[self.lanes // 20] / max(tried[JUMP], 1))
+        share = float((np.sort(accepted) if self.lanes > 1 else accepted)[self.lanes // 20] / max(tried[JUMP], 1))
         if window.phase == Phase.CHECKING:
             control[[WALK, LEAP, JUMP]] = self._final_rates(seen, share, window)
         else:
             if share < GOOD_FIT or window.phase == Phase.LAST_FIT:
                 settled = window.phase >= Phase.SETTLING and tried[JUMP] > 0
-                self._fit(memory, seen.reshape(-1, self.lanes, self.width), settled)
-            jumps = self.effort if len(seen) > 4 * self.width + 10 else 0
-            control[WALK] = self.effort if share > FAIR_FIT else self.effort * self.width
+                self._fit(memory, seen, settled)
+            effort = 1 if window.thrifty else self.effort
+            jumps = effort if len(seen) > 4 * self.width + 10 else 0
+            control[WALK] = effort if share > FAIR_FIT else effort * self.width
             control[LEAP], control[JUMP] = jumps if share < GOOD_FIT else 0, jumps
         self._look_afar(control, window)
-        tried[:] = accepted[:] = control[[KNOWN, NEXT]] = 0
+        tried[:] = accepted[:] = control[KNOWN] = control[NEXT] = 0
 
     def _look_afar(self, control: Array, window: Window) -> None:
         """One window only probes, so that no visit to a plateau spoils the fit. Tries go on if it found any mass."""
@@ -82,9 +88,9 @@ class FitTuner(Tuner):
         else:
             # A sweep has other costs to spread, so cheap tries are repeated until most sweeps move.
             cheap = self.try_cost < max(0.25 * window.cost, CHEAP)
-            jumps = float(np.clip((1.6 if cheap else 0.7) / share, 1, 6))
+            jumps = min(max((1.6 if cheap else 0.7) / share, 1.0), 6.0)
             # The more that are rejected, and the more axes, the likelier a corner that the fit has missed.
-            insurance = jumps * float(np.clip(0.25 * d * (1 - share) ** 2, 0.1, 1.0))
+            insurance = jumps * min(max(0.25 * d * (1 - share) ** 2, 0.1), 1.0)
             rates = np.array([insurance / 2, insurance / 2, jumps])
         # Slow mixing despite these means a shape that the fit has missed, which only local moves can follow.
         if (
@@ -128,10 +134,8 @@ class FitTuner(Tuner):
         return covariance @ slope, covariance
 
     def _helped(self, memory: Array, z: Array, centre: Array, axes: Array, turn: Array) -> tuple[Array, Array]:
-        """Few draws give poor moments in many dimensions, so the density's own shape makes up for them."""
+        """The moments, blended with the density's own shape."""
         d, count = z.shape
-        if self.heights is None or d <= 2 or count < 2 * d or self.try_cost <= CHEAP:
-            return centre, turn
         trust = count / autocorrelation_times(z.T).mean() / (3 * d * d)
         shape = (
             self._local_shape(memory, centre, axes @ turn, np.asarray(np.linalg.solve(turn, z)).T)
@@ -144,38 +148,16 @@ class FitTuner(Tuner):
         blend = np.linalg.cholesky((trust * np.eye(d) + covariance) / (1 + trust))
         return centre + axes @ turn @ shift / (1 + trust), turn @ blend
 
-    def _tails(self, z: Array, turn: Array) -> tuple[float, float]:
-        """The degrees of freedom that suit the draws, and a factor to widen the fit by."""
-        d, nu = self.width, FREEDOMS[:, None, None]
-        some = z[..., :: 1 + z.shape[-1] * self.lanes // MOST_TO_SCORE]
-        radii = np.square(np.linalg.inv(turn) @ some).sum(1)
-        constants = [math.lgamma((f + d) / 2) - math.lgamma(f / 2) - d / 2 * math.log(f - 2) for f in FREEDOMS]
-        scores = np.array(constants) - ((nu + d) / 2 * np.log1p(radii / (nu - 2))).mean((1, 2))
-        # One step heavier than the best fit, since a light tail makes an independence sampler stick.
-        freedom = FREEDOMS[max(int(np.argmax(scores)) - 1, 0)]
-        if radii.var() >= d:
-            return freedom, 1.0
-        # A flat-topped density, whose shoulders the fit must cover. In a box a normal will do, and is quicker to draw.
-        return math.inf if self.boxed else freedom, 1 + 0.4 / d
-
     def _fit(self, memory: Array, seen: Array, settled: bool) -> None:
-        """Moments are taken along the old axes, where a narrow ridge is already nearly round."""
-        d, (control, _, mean, axes, steps) = self.width, (slots.of(memory) for slots in self.state)
-        seen = seen.transpose(1, 2, 0)[..., 0 if settled else len(seen) // 3 :]
-        count, centre = seen.shape[-1], seen.mean(-1)
-        z = np.linalg.inv(axes) @ (seen - centre[..., None])
-        # The step sizes tell the conditional sds even where few proposals have yet been accepted.
-        weight, guess = (0.2 * count, np.ones_like(steps)) if settled else (d + 2.0, np.square(steps / BEST_STEP))
-        covariance = (z @ z.transpose(0, 2, 1) + weight * guess[..., None] * np.eye(d)) / (count + weight)
-        try:
-            turn = np.linalg.cholesky(covariance)
-            centre[0], turn[0] = self._helped(memory, z[0], centre[0], axes[0], turn[0])
-        except np.linalg.LinAlgError:
+        d, recent = self.width, seen[0 if settled else len(seen) // 3 :]
+        z = recent.T.copy().reshape(self.lanes, d, -1)
+        centre, turn = np.empty((self.lanes, d)), np.zeros((self.lanes, d, d))
+        if not take_moments(memory, self._words, len(recent), settled, z, centre, turn):
             return
-        freedom, widening = self._tails(z, turn) if settled else (FREEDOMS[min(d // 4 + 1, 3)], 1.0)
-        if not self.boxed:  # burn-in may have missed a long tail, as vague priors give to variances
-            freedom = min(freedom, 2.0 + 2 * d)
-        turn *= widening * math.sqrt(1 - 1 / freedom)
-        if np.isfinite(fitted := axes @ turn).all() and fitted.diagonal(axis1=1, axis2=2).min() > 1e-150:
-            steps[:] = np.minimum(steps / turn.diagonal(axis1=1, axis2=2), BEST_STEP * (1.5 if d == 1 else 1))
-            mean[:], axes[:], control[FREEDOM] = centre, fitted, freedom
+        # Few draws give poor moments in many dimensions.
+        if self.heights and d > 2 and len(recent) >= 2 * d and self.try_cost > CHEAP:
+            try:
+                centre[0], turn[0] = self._helped(memory, z[0], centre[0], self.state.axes.of(memory)[0], turn[0])
+            except np.linalg.LinAlgError:
+                return
+        adopt_fit(memory, self._words, self._tails, len(recent), settled, z, centre, turn)

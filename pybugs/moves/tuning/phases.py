@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from pybugs.moves.kernels.tuning import column_times
 from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
@@ -48,6 +49,7 @@ class Window:
     sweeps: int
     phase: Phase
     cost: float  # of a whole sweep
+    thrifty: bool = False  # burn-in is a large part of the job, so its sweeps should cost no more than later ones
 
 
 class Tuner:
@@ -64,12 +66,7 @@ class Tuner:
 
 def autocorrelation_times(seen: Array) -> Array:
     """For each column, by batch means, and at least what its first autocorrelation implies."""
-    centred = seen - seen.mean(0)
-    variance = np.square(centred).mean(0)
-    size = max(1, int(np.sqrt(len(seen))))
-    batches = centred[: len(seen) // size * size].reshape(-1, size, seen.shape[1]).mean(1)
-    with np.errstate(all="ignore"):
-        first = (centred[1:] * centred[:-1]).mean(0) / variance
-        # Batch means are noisy, so they count only where they are clearly the larger.
-        times = np.maximum((1 + first) / (1 - first), 0.6 * size * np.square(batches).mean(0) / variance)
-    return np.clip(np.nan_to_num(times, nan=len(seen)), 1.0, len(seen))
+    rows, columns = seen.shape
+    times = np.empty(columns)
+    column_times(np.ascontiguousarray(seen, np.float64), rows, columns, np.zeros((4, columns)), times)
+    return times
