@@ -1,0 +1,86 @@
+"""Matchers for switches that share their observations, and so cannot be summed out one at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybugs.algebra import Nodes
+from pybugs.algebra.graph import as_nodes
+from pybugs.analysis.component import Component
+from pybugs.analysis.conjugacy import Conditional
+from pybugs.analysis.switches import lanes_among, switches_of
+from pybugs.analysis.terms import Group, Terms
+from pybugs.moves.step import Draw, Integrated, Rest, Step
+from pybugs.moves.summed import states_summed_out
+from pybugs.moves.tied import tied_leaves
+
+
+def _without_chances(component: Component, switches: Nodes) -> tuple[Component, list[Step]]:
+    """Integrates out each beta leaf that only switches depend on, since it would pin their number."""
+    graph, draws = component.graph, []
+    for group in [g for g in component.smooth if g.size == 1 and g.form == "scalar"]:
+        own = component.terms[component.terms.touch(group.flat)]
+        others = np.setdiff1d(graph.leaves_of(own.nodes), group.flat, assume_unique=True)
+        if not (others.size > 1 and np.isin(others, switches).all()):
+            continue
+        if (exact := Conditional(own, group).exact) and exact.marginal:
+            kind, reason = (
+                f"integrated out, then a {exact.family} draw",
+                "it would pin the number of switches that are on",
+            )
+            draws.append(
+                Integrated(*Step.basics(component, kind, reason, group.flat), as_nodes(exact.draw().nodes(graph)))
+            )
+            terms = component.terms.replacing(group.flat, exact.marginal())
+            component = replace(
+                component, terms=terms, groups=[g for g in component.groups if g is not group], known={}
+            )
+    return component, draws
+
+
+def _beside(component: Component, terms: Terms, taken: Nodes) -> Component:
+    """The other leaves, for later matchers to judge as a whole."""
+    groups = lanes_among(component.groups, taken, invert=True)
+    return replace(component, terms=terms, groups=groups, may_defer=False, known={})
+
+
+def _joint_steps(component: Component, switches: list[Group]) -> list[Step]:
+    """Switches that limit one another may be unable to flip alone."""
+    return tied_leaves(component.only(switches), lambda _: []) or []
+
+
+def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
+    if not (component.smooth and (candidates := switches_of(component)).size):
+        return None
+    from pybugs.analysis.regression import as_regression, find_effects
+
+    if (effects := find_effects(component, candidates)) is None:
+        return None
+    switches = lanes_among(component.groups, effects.switches)
+    declined = False
+
+    def selecting(others: Component) -> list[Step]:
+        nonlocal declined
+        whole, chances = _without_chances(replace(others, groups=others.groups + switches), effects.switches)
+        if (regression := as_regression(whole.terms, whole.groups, effects)) is None:
+            declined = True
+            return []
+        from pybugs.moves.selection import Selection
+
+        found = regression.effects
+        kind, reason = "flips with proposals for the coefficients", "switches choose the terms of a linear predictor"
+        leaves = np.append(found.switches, found.coefficients)
+        steps: list[Step] = [Selection(kind, reason, leaves, regression.terms, whole.density, regression)]
+        steps += rest(
+            _beside(whole, regression.terms, np.append(found.switches, found.coefficients[found.switch_of >= 0]))
+        )
+        if regression.gated.size:
+            basics = Step.basics(
+                whole, "drawn from its prior while off", "nothing then depends on it", regression.gated
+            )
+            steps.append(Draw(*basics, regression.redrawn, fresh=False))
+        return steps + _joint_steps(whole, switches) + chances[::-1]
+
+    others = replace(component, groups=lanes_among(component.groups, effects.switches, invert=True), known={})
+    steps = states_summed_out(others, selecting) or selecting(others)
+    return None if declined else steps

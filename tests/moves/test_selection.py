@@ -1,0 +1,90 @@
+"""Variable selection, by Geweke's test and against enumeration of the models."""
+
+import itertools
+
+import numpy as np
+import pytest
+from monte_carlo import LIMIT, misses, moments
+from scipy import stats
+from test_joint_distribution import worst_gap
+
+import pybugs
+
+FLIPS = "flips with proposals"
+TERMS = "g[1] * b[1] * x[i] + g[2] * b[2] * (i - 2.2) + g[3] * b[3] * x[i] * i / 3"
+CASES = {
+    "shared chance, scale and mean": (
+        "q ~ dbeta(2, 3)  t ~ dgamma(4, 3)  m ~ dnorm(0.5, 4)  a ~ dnorm(0, 1)"
+        " for (k in 1:3) { g[k] ~ dbern(q)  b[k] ~ dnorm(m, t) }"
+        f" for (i in 1:4) {{ y[i] ~ dbin(ilogit(a + {TERMS}), 2) }}"
+    ),
+    "bounded and heavy priors": (
+        "b[1] ~ dunif(-1, 2)  b[2] ~ dnorm(0, 1) T(0,)  b[3] ~ dt(0, 2, 3)  for (k in 1:3) { g[k] ~ dbern(0.4) }"
+        f" for (i in 1:4) {{ y[i] ~ dt({TERMS}, 0.7, 4) }}"
+    ),
+    "spike and slab": (
+        "for (k in 1:3) { g[k] ~ dbern(0.4)  b[k] ~ dnorm(g[k] / 2, 30 - 29 * g[k]) }"
+        " for (i in 1:4) { y[i] ~ dpois(exp((b[1] + b[2] * x[i] + b[3] * (i - 2.2)) / 2)) }"
+    ),
+    "an interaction, and a scale that follows the count": (
+        "for (k in 1:2) { g[k] ~ dbern(0.6) }  g[3] ~ dbern(g[1] * g[2] / 2)"
+        " for (k in 1:3) { b[k] ~ dnorm(0, 1 + sum(g)) }"
+        " for (i in 1:4) { y[i] ~ dnorm(g[1] * b[1] * x[i] + g[2] * b[2] * i / 2 + g[1] * g[2] * g[3] * b[3] * i, 1) }"
+    ),
+    "one switch for two, beside hidden states": (
+        "g ~ dbern(0.5)  for (k in 1:2) { b[k] ~ ddexp(0, 1) }"
+        " for (i in 1:4) { z[i] ~ dbern(ilogit(g * b[1] * x[i] + g * b[2] * (i - 2.2)))  y[i] ~ dnorm(z[i], 2) }"
+    ),
+}
+pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_flips_keep_the_joint_distribution(name):
+    assert worst_gap(CASES[name], FLIPS, draws=40_000) < LIMIT
+
+
+def regression(rows=30, columns=6):
+    """The columns are far from centred, and the first two nearly equal."""
+    rng = np.random.default_rng(5)
+    x = rng.normal(3, 1, (rows, columns))
+    x[:, 1] = x[:, 0] + rng.normal(0, 0.05, rows)
+    return {"x": x, "y": 1 + x[:, 0] + 0.6 * x[:, 2] + rng.normal(0, 1, rows), "N": rows, "P": columns}
+
+
+def selecting(effect="g[k] * b[k]", more=""):
+    return (
+        f"model {{ for (k in 1:P) {{ g[k] ~ dbern(0.5)  b[k] ~ dnorm(0, 0.01)  e[k] <- {effect} }}  a ~ dnorm(0, 0.01)"
+        f" for (i in 1:N) {{ y[i] ~ dnorm(a + inprod(x[i, ], e), 1) }} {more} }}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [
+        (selecting(), lambda g: True),
+        (selecting("ifelse(g[k] == 1, b[k], 0)"), lambda g: True),
+        (selecting(more="one <- 1  one ~ dbern(equals(sum(g), 2))"), lambda g: sum(g) == 2),
+    ],
+    ids=["product", "ifelse", "exactly two"],
+)
+def test_inclusion_matches_enumeration_of_the_models(text, allowed):
+    data = regression()
+    models = np.array([g for g in itertools.product([0, 1], repeat=data["P"]) if allowed(g)])
+    evidence = [
+        stats.multivariate_normal(cov=np.eye(data["N"]) + 100 + 100 * (data["x"] * g) @ data["x"].T).logpdf(data["y"])
+        for g in models
+    ]
+    model = pybugs.loads(text, data)
+    assert FLIPS in dict(model.sampler().updates)["g[1] to g[6]"]
+    draws = model.sample(20_000, chains=1, monitor=["g"], seed=1)["g"][0]
+    assert max(misses(draws[:, k], *moments(models[:, k], np.array(evidence))) for k in (0, 1, 2)) < LIMIT
+
+
+@pytest.mark.parametrize(
+    "more",
+    ["w <- 0.3  w ~ dnorm(b[1], 1)", "one <- 1  one ~ dbern(step(b[1]))", "one <- 1  one ~ dbern(step(b[1] - b[2]))"],
+    ids=["seen", "bounded", "ordered"],
+)
+def test_a_coefficient_that_matters_while_it_is_off_is_declined(more):
+    assert not any(FLIPS in how for _, how in pybugs.loads(selecting(more=more), regression()).sampler().updates)
