@@ -25,6 +25,7 @@ class Style:
     window: int = 1  # times the usual width
     restates: bool = True
     integrates: bool = True  # conjugate nodes beside others
+    margins: Literal["judged", "always", "never"] = "judged"  # Gaussian effects in small units are integrated out
     carries: Literal["judged", "all", "none"] = "judged"  # which scales carry their block
     block: Literal["judged", "fitted", "hamiltonian", "nuts", "none"] = "judged"  # for all continuous leaves
     only_slices: bool = False

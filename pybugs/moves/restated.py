@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.ranges import as_shares_of_their_ranges
 from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
 from pybugs.analysis.terms import Group, Terms
 from pybugs.engine.layout import Layout
@@ -43,6 +44,11 @@ def _restated(
 def recursion_in_its_states(component: Component, rest: Rest) -> list[Step] | None:
     reason = "each innovation reaches every later term, and each state only its neighbours"
     return _restated(component, rest, innovations_as_states, "restated as states", reason)
+
+
+def within_moving_limits(component: Component, rest: Rest) -> list[Step] | None:
+    reason = "its limits move with other nodes, and would stand in their way"
+    return _restated(component, rest, as_shares_of_their_ranges, "restated as a share of its range", reason)
 
 
 def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:

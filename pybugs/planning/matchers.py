@@ -6,6 +6,7 @@ from pybugs.moves import (
     gates,
     gaussian,
     gradients,
+    integrated,
     metropolis,
     restated,
     separate,
@@ -17,10 +18,12 @@ from pybugs.moves.step import Matcher
 
 MATCHERS: list[Matcher] = [
     restated.recursion_in_its_states,
+    restated.within_moving_limits,
     gates.gates_with_their_children,
     restated.counts_made_continuous,
     chosen.full_conditionals,
     chosen.users_choices,
+    integrated.effects_under_switches,
     summed.states_summed_out,
     summed.small_populations,
     tied.tied_leaves,
@@ -29,6 +32,7 @@ MATCHERS: list[Matcher] = [
     separate.continuous_sets,
     # These judge a connected set of continuous leaves as a whole.
     gradients.long_recursion,
+    integrated.effects_with_many_scales,
     conjugate.linchpins,
     gaussian.gaussian_blocks,
     metropolis.small_component,

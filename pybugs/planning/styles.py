@@ -7,13 +7,14 @@ STYLES = {
     style.name: style
     for style in (
         USUAL,
-        Style("nothing integrated out", integrates=False),
+        Style("nothing integrated out", integrates=False, margins="never"),
+        Style("effects integrated out", margins="always"),
         Style("nothing summed out", sums="never"),
         Style("states summed out", sums="always"),
         Style("a wider window", window=3),
         Style("one Hamiltonian block", block="hamiltonian"),
         Style("all scales carried", carries="all"),
-        Style("plain updates", sums="never", restates=False, integrates=False, carries="none", block="none"),
+        Style("plain updates", sums="never", restates=False, integrates=False, margins="never", carries="none", block="none"),
         Style("slices", sums="never", restates=False, only_slices=True),
         Style("one fitted block", block="fitted"),
         Style("nothing restated", restates=False),

@@ -1,0 +1,83 @@
+"""Integrates plates of small Gaussian blocks out of a density, by an L D L' factorisation written in the graph.
+
+Blocks with one precision matrix then share its factor, and what is left has a gradient like any other formula.
+"""
+
+import numpy as np
+
+from pybugs.algebra import Expr, Graph, Nodes, Primitive, concatenate, log, scalars, sqrt, store
+from pybugs.algebra.graph import distinct, row_starts, spans
+from pybugs.analysis import thresholds
+from pybugs.analysis.elimination import Elimination
+from pybugs.analysis.quadratic import Entries
+from pybugs.analysis.structure import pairs_within
+from pybugs.analysis.terms import Terms
+from pybugs.engine.cholesky import Pattern
+from pybugs.library.draws import Random
+
+# The density is level at its peak, so no derivative need pass through where that lies.
+_AT_PEAK = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0.4)
+
+
+def _rounds(rows: np.ndarray, columns: np.ndarray, n: int) -> list[np.ndarray] | None:
+    """The columns of a factor, in sets that need only earlier sets."""
+    below = (rows > columns) & (rows < n)
+    rows, columns, waiting, rounds = rows[below], columns[below], np.ones(n, bool), []
+    while waiting.any():
+        if len(rounds) == thresholds.LARGEST_INTEGRATED:
+            return None
+        ready = waiting & (np.bincount(rows[waiting[columns]], minlength=n) == 0)
+        rounds.append(np.flatnonzero(ready))
+        waiting &= ~ready
+    return rounds
+
+
+def _factorised(graph: Graph, entries: Entries, pattern: Pattern) -> tuple[np.ndarray, np.ndarray, Nodes] | None:
+    """The rows, columns and nodes of D on the diagonal and L below it. Row n holds D^-1 L^-1 b."""
+    n, rank = pattern.rank.size, pattern.rank
+    keys = np.sort(np.append(pattern.keys + pattern.keys // n, np.arange(n) * (n + 1) + n))
+    columns, rows = np.divmod(keys, n + 1)
+    if (rounds := _rounds(rows, columns, n)) is None:
+        return None
+
+    def places(a: np.ndarray, b: np.ndarray | int) -> np.ndarray:
+        return np.searchsorted(keys, np.minimum(a, b) * (n + 1) + np.maximum(a, b))
+
+    values, starts = np.full(keys.size, store.ZERO, np.int32), row_starts(columns, n)
+    given = np.append(places(rank[entries.rows], rank[entries.columns]), places(rank, n))
+    values[given] = concatenate([entries.q, entries.b]).nodes(graph)
+    for ready in rounds:
+        below = spans(starts[ready] + 1, np.diff(starts)[ready] - 1)
+        raw = Expr.of(graph, values[below])
+        ratios = raw * (1 / Expr.of(graph, values[starts[columns[below]]]))
+        values[below] = ratios.nodes(graph)
+        first, second = pairs_within(columns[below])
+        first, second = (side[rows[below[first]] < n] for side in (first, second))
+        if first.size:
+            targets = places(rows[below[first]], rows[below[second]])
+            changed = distinct(targets)
+            change = (ratios[first] * raw[second]).sum_by(np.searchsorted(changed, targets), changed.size)
+            values[changed] = (Expr.of(graph, values[changed]) - change).nodes(graph)
+    return rows, columns, values
+
+
+def integrate(terms: Terms, leaves: Nodes, entries: Entries) -> Elimination | None:
+    """The leaves must be unbounded and jointly Gaussian, with these entries. None if the factor is too deep or full.
+
+    The terms are taken at the peak, which loses no digits where the precisions are far apart.
+    """
+    graph, n = terms.graph, leaves.size
+    pattern = Pattern.of(n, entries.rows, entries.columns, thresholds.MOST_SCORE_NODES)
+    if pattern is None or pattern.operations > thresholds.OPERATIONS_FOR_EACH_INTEGRATED * n:
+        return None
+    if (factor := _factorised(graph, entries, pattern)) is None:
+        return None
+    rows, columns, values = factor
+    leaves, below = leaves[np.argsort(pattern.rank)], rows > columns
+    later = concatenate([-Expr.of(graph, leaves), [1.0]])
+    means = (Expr.of(graph, values[below]) * later[rows[below]]).sum_by(columns[below], n)
+    pivots = Expr.of(graph, values[~below])
+    peak = Expr.of(graph, graph.substitute(leaves, leaves, means.nodes(graph), linked=True))
+    at_peak = graph.substitute(terms.nodes, leaves, _AT_PEAK(peak).nodes(graph))
+    draws = means + Random(graph, (n,)).normal() / sqrt(pivots)
+    return Elimination(Terms.adding(graph, at_peak, terms.weights).plus(-0.5 * log(pivots)), leaves, draws.nodes(graph))

@@ -1,0 +1,44 @@
+"""Restates a node that is uniform between other unknowns as its share of the way from one to the other."""
+
+import numpy as np
+
+from pybugs.algebra import Expr, ilogit, log, maximum, minimum, require, softplus, store
+from pybugs.algebra.forks import adopted
+from pybugs.analysis.restating import Restatement
+from pybugs.analysis.terms import Group, Terms, leaves_of
+
+LEAST_SHARE = 1e-12  # for a start that stands on a limit
+
+
+def _has_moving_limits(group: Group) -> bool:
+    """Its value is then its leaf. Ordered nodes limit one another, so neither comes first."""
+    part = group.unknown.part
+    if not part.distribution.limited_by_parameters or part.ordered or part.private:
+        return False
+    if all(limit.is_constant for limit in part.parameters) or (graph := part.value.graph) is None:
+        return False
+    return bool((part.value.nodes(graph)[group.rows] == group.flat).all())
+
+
+def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement | None:
+    """Limits that jump with a discrete leaf are left as they are."""
+    if not (hemmed := [group for group in groups if _has_moving_limits(group)]):
+        return None
+    graph, old = terms.graph, leaves_of(hemmed)
+    ends = np.empty((2, 0), np.int32)
+    for group in hemmed:
+        part = group.unknown.part
+        limits = [np.broadcast_to(adopted(graph, x), part.lanes.shape)[group.rows] for x in part.parameters]
+        ends = np.hstack([ends, limits])
+    if (graph.whole[graph.leaves_of(ends)] == store.WHOLE).any():
+        return None
+    x, own_lo, own_hi = Expr.of(graph, old), Expr.of(graph, ends[0]), Expr.of(graph, ends[1])
+    walls = np.append(require(own_lo <= x).nodes(graph), require(x <= own_hi).nodes(graph))
+    lo, hi = maximum(own_lo, graph.lo[old]), minimum(own_hi, graph.hi[old])
+    new = graph.leaves(old.size)
+    u, width = Expr.of(graph, new), hi - lo
+    solved = minimum(lo + width * ilogit(u), hi).nodes(graph)
+    kept = terms[~np.isin(terms.nodes, walls)].plus(log(width) + u - 2 * softplus(u)).plus(require(lo < hi))
+    restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved, linked=True), kept.weights)
+    share = minimum(maximum((x - lo) / width, LEAST_SHARE), 1 - LEAST_SHARE)
+    return Restatement(restated, old, solved, (log(share) - log(1 - share)).nodes(graph), new)

@@ -1,0 +1,83 @@
+"""Matchers that integrate out Gaussian effects which are private to their units: studies, subjects, short series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybugs.algebra import Nodes
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
+from pybugs.analysis.quadratic import Quadratic
+from pybugs.analysis.structure import components
+from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.moves.step import Integrated, Rest, Step
+from pybugs.moves.summed import states_summed_out
+
+
+def _in_small_units(component: Component, leaves: Nodes, atoms: Nodes) -> bool:
+    sizes = np.bincount(components(component.graph, atoms, leaves, np.arange(leaves.size, dtype=np.int32)))
+    return np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.LARGEST_INTEGRATED
+
+
+def _private_effects(component: Component) -> tuple[list[Group], Quadratic] | None:
+    """The largest Gaussian plate, and those that stay Gaussian and in small units together with it."""
+    chosen: list[Group] = []
+    quadratic = None
+    for group in sorted(component.smooth, key=lambda group: -group.size):
+        if group.size < thresholds.PLATE or group.unknown.name in component.chosen:
+            continue
+        if (conditional := component.conditional(group)).bounded or not conditional.gaussian:
+            continue
+        leaves = leaves_of([*chosen, group])
+        parts = component.terms.parts(leaves) if chosen else conditional.parts
+        if not _in_small_units(component, leaves, parts.atoms):
+            continue
+        if not (joint := Quadratic(parts, leaves) if chosen else conditional.quadratic).rest.size:
+            chosen, quadratic = [*chosen, group], joint
+    return (chosen, quadratic) if quadratic and quadratic.pair_count <= thresholds.MOST_SCORE_NODES else None
+
+
+def _without(
+    component: Component, groups: list[Group], quadratic: Quadratic, reason: str
+) -> tuple[Component, Step] | None:
+    from pybugs.analysis.margins import integrate
+
+    if not (found := integrate(component.terms, quadratic.leaves, quadratic.entries())):
+        return None
+    basics = Step.basics(component, "integrated out, then a normal draw", reason, found.leaves)
+    reduced = component.rewritten(found.terms, [group for group in component.groups if group not in groups], known={})
+    return reduced, Integrated(*basics, found.draws, for_record=component.may_defer)
+
+
+def effects_under_switches(component: Component, rest: Rest) -> list[Step] | None:
+    """Each unit's effects would pin its switch. Without them, the switch can be summed out."""
+    style, states = component.style, leaves_of(component.discrete)
+    if style.margins == "never" or style.sums == "never" or states.size < thresholds.PLATE:
+        return None
+    if value_counts(component.graph, states).max() > thresholds.FEW_VALUES:
+        return None
+    if not (effects := _private_effects(component)):
+        return None
+    own = component.terms[component.terms.touch(effects[1].leaves)]
+    if np.isin(states, component.graph.leaves_of(own.nodes)).sum() < thresholds.PLATE:
+        return None
+    if not (found := _without(component, *effects, "they are Gaussian, and would pin their units' switches")):
+        return None
+    reduced, draw = found
+    steps = states_summed_out(replace(reduced, style=replace(style, sums="always")), rest)
+    return None if steps is None else [*steps, draw]
+
+
+def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | None:
+    """A few scales do better to carry the effects along, which leaves them their conjugate draws."""
+    style = component.style
+    if not component.is_smooth_and_intact or style.margins == "never":
+        return None
+    if not (effects := _private_effects(component)) or len(effects[0]) == len(component.groups):
+        return None
+    scales = component.among(component.groups, effects[1].scale_leaves)
+    if style.margins == "judged" and leaves_of(scales).size <= thresholds.FEW_SCALES:
+        return None
+    if not (found := _without(component, *effects, "they are Gaussian in small units, and many others set their scale")):
+        return None
+    return [*rest(found[0]), found[1]]
