@@ -9,12 +9,14 @@ from pybugs.algebra import Expr, Graph, Nodes, Primitive, concatenate, log, scal
 from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.elimination import Elimination
-from pybugs.analysis.quadratic import Entries
+from pybugs.analysis.quadratic import Entries, Quadratic
+from pybugs.analysis.restating import innovations_as_states
 from pybugs.analysis.structure import pairs_within
-from pybugs.analysis.terms import Terms
+from pybugs.analysis.terms import Group, Terms
 from pybugs.engine.cholesky import Pattern
 from pybugs.library.draws import Random
 
+BANDED = 3  # entries of a precision matrix for each leaf
 # The density is level at its peak, so no derivative need pass through where that lies.
 _AT_PEAK = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0.4)
 
@@ -61,11 +63,8 @@ def _factorised(graph: Graph, entries: Entries, pattern: Pattern) -> tuple[np.nd
     return rows, columns, values
 
 
-def integrate(terms: Terms, leaves: Nodes, entries: Entries) -> Elimination | None:
-    """The leaves must be unbounded and jointly Gaussian, with these entries. None if the factor is too deep or full.
-
-    The terms are taken at the peak, which loses no digits where the precisions are far apart.
-    """
+def _integrate(terms: Terms, leaves: Nodes, entries: Entries) -> Elimination | None:
+    """The terms are taken at the peak, which loses no digits where the precisions are far apart."""
     graph, n = terms.graph, leaves.size
     pattern = Pattern.of(n, entries.rows, entries.columns, thresholds.MOST_SCORE_NODES)
     if pattern is None or pattern.operations > thresholds.OPERATIONS_FOR_EACH_INTEGRATED * n:
@@ -81,3 +80,20 @@ def integrate(terms: Terms, leaves: Nodes, entries: Entries) -> Elimination | No
     at_peak = graph.substitute(terms.nodes, leaves, _AT_PEAK(peak).nodes(graph))
     draws = means + Random(graph, (n,)).normal() / sqrt(pivots)
     return Elimination(Terms.adding(graph, at_peak, terms.weights).plus(-0.5 * log(pivots)), leaves, draws.nodes(graph))
+
+
+def integrate(terms: Terms, groups: list[Group], quadratic: Quadratic) -> Elimination | None:
+    """The groups must be unbounded and jointly Gaussian. None if their factor is too deep or too full.
+
+    The innovations of short series are integrated out as states, whose precision is banded.
+    """
+    graph, leaves, entries = terms.graph, quadratic.leaves, quadratic.entries()
+    is_full = entries.rows.size > BANDED * leaves.size
+    if is_full and (states := innovations_as_states(terms, groups, depth=0)):
+        moved = states.moved(leaves)
+        banded = Quadratic(states.terms.parts(moved), moved)
+        fewer = None if banded.rest.size else banded.entries()
+        if fewer and fewer.rows.size < entries.rows.size and (found := _integrate(states.terms, moved, fewer)):
+            draws = graph.substitute(states.applied(leaves), found.leaves, found.draws, linked=True)
+            return Elimination(found.terms, leaves, draws)
+    return _integrate(terms, leaves, entries)

@@ -21,7 +21,10 @@ def _has_moving_limits(group: Group) -> bool:
 
 
 def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement | None:
-    """Limits that jump with a discrete leaf are left as they are."""
+    """Limits that jump with a discrete leaf are left as they are.
+
+    So are limits that meet the node in no other term, as in a hierarchy: the data may then fix the node itself.
+    """
     if not (hemmed := [group for group in groups if _has_moving_limits(group)]):
         return None
     graph, old = terms.graph, leaves_of(hemmed)
@@ -34,11 +37,14 @@ def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement 
         return None
     x, own_lo, own_hi = Expr.of(graph, old), Expr.of(graph, ends[0]), Expr.of(graph, ends[1])
     walls = np.append(require(own_lo <= x).nodes(graph), require(x <= own_hi).nodes(graph))
+    terms = terms[~np.isin(terms.nodes, walls)]
+    if not (terms.touch(old) & terms.touch(graph.leaves_of(ends))).any():
+        return None
     lo, hi = maximum(own_lo, graph.lo[old]), minimum(own_hi, graph.hi[old])
     new = graph.leaves(old.size)
     u, width = Expr.of(graph, new), hi - lo
     solved = minimum(lo + width * ilogit(u), hi).nodes(graph)
-    kept = terms[~np.isin(terms.nodes, walls)].plus(log(width) + u - 2 * softplus(u)).plus(require(lo < hi))
+    kept = terms.plus(log(width) + u - 2 * softplus(u)).plus(require(lo < hi))
     restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved, linked=True), kept.weights)
     share = minimum(maximum((x - lo) / width, LEAST_SHARE), 1 - LEAST_SHARE)
     return Restatement(restated, old, solved, (log(share) - log(1 - share)).nodes(graph), new)

@@ -102,18 +102,18 @@ def _never_zero(graph: Graph, nodes: Nodes) -> np.ndarray:
     return (graph.lo[nodes] > 0) | (continuous & (graph.lo[nodes] == 0))
 
 
-def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | None:
+def innovations_as_states(terms: Terms, groups: list[Group], depth: int | None = None) -> Restatement | None:
     """In x[t] <- f(x[t-1]) + e[t], each innovation reaches every later term.
 
     With the states as the leaves, each term involves two or three, so the Hessian is banded and a sweep is linear.
     An innovation must be unbounded, and any multiplier of it positive: otherwise it stays as it is.
     """
-    graph = terms.graph
-    if graph.depth[terms.nodes].max(initial=0) < thresholds.LONG:
+    graph, depth = terms.graph, thresholds.LONG if depth is None else depth
+    if graph.depth[terms.nodes].max(initial=0) < depth:
         return None
     cone, free = graph.cone(terms.nodes), leaves_of([g for g in groups if g.form != "discrete"])
     free = free[(graph.lo[free] == -np.inf) & (graph.hi[free] == np.inf)]
-    long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= thresholds.LONG)]
+    long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= depth)]
     below = graph.cone(long)
     widths = graph.widths(below)
     edges, users = spans(graph.start[below], widths)[::-1], np.repeat(below, widths)[::-1]
@@ -130,7 +130,7 @@ def innovations_as_states(terms: Terms, groups: list[Group]) -> Restatement | No
     alone = np.minimum(second_user[leaves], second_user[entry]) > first_user[entry]
     usable = np.flatnonzero(np.isin(first_user[entry], long) & alone & _never_zero(graph, scale))[::-1]
     sums, chosen = np.unique(first_user[entry[usable]], return_index=True)
-    if sums.size < thresholds.LONG / 3:
+    if sums.size < max(depth / 3, 1):
         return None
     leaves, entry, scale = (x[usable[chosen]] for x in (leaves, entry, scale))
     widths, states = graph.widths(sums), graph.leaves(sums.size)

@@ -6,6 +6,7 @@ They choose only the first plan, or mark what cannot be afforded. Where that pla
 # Blocks
 SMALL = 10  # leaves: the most that one fitted proposal serves well
 LARGEST_FITTED = 30  # leaves: beyond this a fitted proposal is not even worth an audition
+LONGEST_FITTED = 20  # leaves of a series in standardised steps, which are nearly normal and so easier to fit
 PLATE = 3  # effects: with fewer, their scale is just another parameter
 TINY_HIERARCHY = 4  # leaves: a larger hierarchy is a funnel, which no one fit serves
 LOOSE = 20.0  # limits further apart than this are seldom reached by a trajectory

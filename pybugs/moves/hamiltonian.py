@@ -27,6 +27,7 @@ from pybugs.moves.sites import Singly, singly
 from pybugs.moves.step import Step
 from pybugs.moves.tuning.approximation import Approximation
 from pybugs.moves.tuning.hamiltonian import WHILE_ARRIVING, ShapeTuner
+from pybugs.moves.tuning.paths import PathLength
 from pybugs.native.jit import record
 from pybugs.system.records import read_only
 
@@ -51,7 +52,8 @@ class Hamiltonian(Move):
             layout.slots(layout.changing(terms.nodes)),
             *step.hessian,
         )
-        control, self.tally = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, 0, 0, 0]), layout.named(TALLY)
+        control = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, QUARTER_TURN, 0, 0, 0])
+        self.tally = layout.named(TALLY)
         carrying = [field.carrying(own, fit.density, fit.density, fit.density_at) for own in step.carried if own.size]
         inner: list[Move] = [*carrying]
         if carrying:
@@ -83,7 +85,7 @@ class Hamiltonian(Move):
         if step.fallback:
             slices = step.fallback.compile(layout)
             inner.append(fallback := Paced(layout, [slices], min(1.0, WHILE_ARRIVING * tape.cost / slices.tape.cost)))
-        self.tuner = ShapeTuner(fit, control, fallback, tape.cost, scales.size)
+        self.tuner = ShapeTuner(fit, control, fallback, tape.cost, scales.size, PathLength(layout, control, n))
         super().__init__(leaves, tape + fallback.tape if fallback else tape, tuple(inner))
 
     def work(self, memory: Array) -> float:

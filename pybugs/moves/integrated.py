@@ -42,7 +42,7 @@ def _without(
 ) -> tuple[Component, Step] | None:
     from pybugs.analysis.margins import integrate
 
-    if not (found := integrate(component.terms, quadratic.leaves, quadratic.entries())):
+    if not (found := integrate(component.terms, groups, quadratic)):
         return None
     basics = Step.basics(component, "integrated out, then a normal draw", reason, found.leaves)
     reduced = component.rewritten(found.terms, [group for group in component.groups if group not in groups], known={})
@@ -78,6 +78,8 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
     scales = component.among(component.groups, effects[1].scale_leaves)
     if style.margins == "judged" and leaves_of(scales).size <= thresholds.FEW_SCALES:
         return None
-    if not (found := _without(component, *effects, "they are Gaussian in small units, and many others set their scale")):
+    if not (
+        found := _without(component, *effects, "they are Gaussian in small units, and many others set their scale")
+    ):
         return None
     return [*rest(found[0]), found[1]]

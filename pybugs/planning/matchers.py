@@ -10,6 +10,7 @@ from pybugs.moves import (
     metropolis,
     restated,
     separate,
+    series,
     sites,
     summed,
     tied,
@@ -18,6 +19,7 @@ from pybugs.moves.step import Matcher
 
 MATCHERS: list[Matcher] = [
     restated.recursion_in_its_states,
+    series.nonlinear_series,
     restated.within_moving_limits,
     gates.gates_with_their_children,
     restated.counts_made_continuous,

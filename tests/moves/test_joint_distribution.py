@@ -87,6 +87,25 @@ CASES = {
         " for (k in 1:7) { y[k] ~ dnorm(h[10 * k], 0.5) }",
         "Gaussian block",
     ),
+    "moving limits": (
+        "a ~ dbeta(2, 2)  b ~ dbeta(3, 2)  c ~ dunif(-a * b, min(a, b)) T(-0.2,)  y ~ dnorm(a + 2 * c, 2)",
+        "restated as a share of its range",
+    ),
+    "effects with many scales": (
+        "for (i in 1:6) { s[i] ~ dunif(0.3, 2)  r[i] ~ dgamma(4, 4)  u[i, 1] ~ dnorm(1, r[i])"
+        " u[i, 2] ~ dnorm(u[i, 1], 2)  y[i] ~ dnorm(u[i, 1] + s[i] * u[i, 2], 0.5) }",
+        "integrated out, then a normal",
+    ),
+    "effects under switches": (
+        "m ~ dnorm(0, 2)  t ~ dgamma(4, 3)  for (i in 1:4) { z[i] ~ dbern(0.4)  u[i] ~ dnorm(m, t * (1 + z[i]))"
+        " w[i] ~ dnorm(1, t)  y[i] ~ dnorm(u[i] + z[i] * w[i], 0.5) }",
+        "integrated out, then a normal",
+    ),
+    "nonlinear series": (
+        "a ~ dnorm(0.5, 9)  t ~ dgamma(5, 4)  r ~ dgamma(5, 8)  h[1] ~ dnorm(0.5, 1) T(0,)"
+        " for (k in 2:12) { h[k] ~ dnorm(a * sin(h[k - 1]), t) } for (k in 1:12) { y[k] ~ dnorm(h[k], r) }",
+        "restated as standardised steps",
+    ),
     "slice": (EFFECTS + " y ~ dnorm(u[1] + u[2], 0.3)  n ~ dpois(3 * t)", "slice", {"u": "slice", "t": "slice"}),
     "count slice": ("n ~ dpois(9)  y ~ dnorm(n, 0.1)", "slice", {"n": "slice"}),
     "metropolis": (

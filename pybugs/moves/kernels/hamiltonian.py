@@ -12,8 +12,8 @@ from pybugs.native.jit import Floats, Longs, Memory, Own, inline, kernel
 from pybugs.native.maths import exp
 from pybugs.native.random import normal, uniform
 
-# The controls: a step and a path, as angles, and counts for the present window of burn-in.
-STEP, ANGLE, TRIED, ACCEPTED, STEPS_TAKEN, CONTROLS = range(6)
+# The controls: a step, a path and the longest path, as angles, and counts for the present window of burn-in.
+STEP, ANGLE, LONGEST, TRIED, ACCEPTED, STEPS_TAKEN, CONTROLS = range(7)
 ACCEPTANCE, WALL_SHARE = 0.86, 0.2
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 64
@@ -47,7 +47,7 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
     energy = 0.5 * dot(n, p, p) - t.current[0]
     # A rare run of short steps gets out of corners that are stiffer than the approximation.
     longest = control[STEP] * (0.25 if uniform(v) < 0.04 else 1.0)
-    angle = min(control[ANGLE] * (0.75 + 0.7 * uniform(v)), MOST_STEPS * longest)
+    angle = min(control[ANGLE], MOST_STEPS * longest) * (0.75 + 0.7 * uniform(v))
     steps = int(angle / longest) + 1
     step = angle / steps
     cosine, sine = math.cos(step / 2), math.sin(step / 2)
@@ -78,10 +78,10 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
     t.tally[GRADIENTS] += steps
     if v[TUNING]:
         # Smaller steps do not help a path that ends beyond a wall, but a shorter path does.
-        control[ANGLE] = min(control[ANGLE] * exp(0.3 * v[TUNING] * (WALL_SHARE - (not possible))), QUARTER_TURN)
+        control[ANGLE] = min(control[ANGLE] * exp(0.3 * v[TUNING] * (WALL_SHARE - (not possible))), control[LONGEST])
         if possible:
             control[STEP] = min(control[STEP] * exp(0.4 * v[TUNING] * (chance - ACCEPTANCE)), 1.5 * QUARTER_TURN)
         control[TRIED] += 1.0
-        control[ACCEPTED] += chance * angle / QUARTER_TURN
-        control[STEPS_TAKEN] += steps
+        control[ACCEPTED] += chance * angle / control[LONGEST]
+        control[STEPS_TAKEN] += steps * QUARTER_TURN / control[LONGEST]
     return 0

@@ -9,6 +9,7 @@ from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
 from pybugs.moves.kernels.hamiltonian import ACCEPTED, ANGLE, STEP, STEPS_TAKEN, TRIED
 from pybugs.moves.tuning.approximation import Approximation
+from pybugs.moves.tuning.paths import PathLength
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
 
 # A block struggles if its paths turn by less than this share of a quarter, or take more steps than this.
@@ -35,8 +36,15 @@ class ShapeTuner(Tuner):
     """`cost` is that of the block's own update."""
 
     def __init__(
-        self, fit: Approximation, control: Slots, fallback: Fallback | None, cost: float, carried: int
+        self,
+        fit: Approximation,
+        control: Slots,
+        fallback: Fallback | None,
+        cost: float,
+        carried: int,
+        length: PathLength,
     ) -> None:
+        self.length = length
         self.fit, self.control, self.fallback, self.cost = fit, control, fallback, cost
         self.traced, self.own = fit.state, np.isin(fit.state, fit.slots)
         # While other leaves still stand at their starts, the mode given them means little.
@@ -74,6 +82,8 @@ class ShapeTuner(Tuner):
         progress = control[ACCEPTED] / max(control[TRIED], 1)
         struggling = progress < LEAST_PROGRESS or control[STEPS_TAKEN] > MOST_STEPS * control[TRIED]
         control[[TRIED, ACCEPTED, STEPS_TAKEN]] = 0
+        if window.phase > Phase.ARRIVED:
+            self.length.learn(memory, seen[:, self.own], window, struggling)
         if self.fallback:
             self._pace(self.fallback, memory, seen, window.phase, struggling)
         if window.phase == Phase.CHECKING:

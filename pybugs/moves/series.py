@@ -1,0 +1,75 @@
+"""A nonlinear series moves in standardised steps. Its parameters also move with the series itself held still.
+
+Each of the two views is quick where the other is slow (Yu and Meng 2011).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
+from pybugs.analysis.guiding import steps_from_their_guides
+from pybugs.analysis.restating import Restatement
+from pybugs.analysis.structure import components
+from pybugs.engine.compiler import assignment
+from pybugs.engine.instructions import Tape
+from pybugs.engine.layout import Layout
+from pybugs.moves.move import Array, Move
+from pybugs.moves.restated import Restated
+from pybugs.moves.step import Rest, Step, compiled
+from pybugs.system.records import read_only
+
+
+class Interwoven(Move):
+    def work(self, memory: Array) -> float:
+        return self.tape.cost + sum(move.work(memory) - move.tape.cost for move in self.inner)
+
+
+@read_only
+class AsStated(Step):
+    """Runs `steps`, whose terms are those from before the restatement. Its `leaves` are the restated ones."""
+
+    restatement: Restatement
+    steps: tuple[Step, ...]
+
+    @property
+    def inner(self) -> tuple[Step, ...]:
+        return self.steps
+
+    def compile(self, layout: Layout) -> Move:
+        found, moves = self.restatement, compiled(self.steps, layout)
+        there = assignment(layout, found.old, found.applied(found.old))
+        tape = Tape.joining(there, *(move.tape for move in moves), assignment(layout, found.new, found.starts))
+        return Interwoven(self.leaves, tape, tuple(moves))
+
+
+def _falls_apart(component: Component) -> bool:
+    """Into independent series that are short enough for a fitted proposal each."""
+    leaves = component.leaves
+    label = components(component.graph, component.terms.nodes, leaves, np.arange(leaves.size, dtype=np.int32))
+    return bool(np.bincount(label).max() <= thresholds.LONGEST_FITTED)
+
+
+def nonlinear_series(component: Component, rest: Rest) -> list[Step] | None:
+    free = [group for group in component.groups if group.unknown.name not in component.chosen]
+    if not (component.style.restates and free) or component.private[0].size or component.discrete:
+        return None
+    series = max(free, key=lambda group: group.size)
+    if not (found := steps_from_their_guides(component.terms, series, free)):
+        return None
+    groups = [found.group(group) for group in component.groups]
+    # The second view reads every leaf, so no later matcher may replace any.
+    component = replace(component, style=replace(component.style, restates=False), may_defer=False, density=found.terms)
+    style = component.style
+    if style.block == "judged":
+        style = replace(style, block="fitted" if _falls_apart(component) else "hamiltonian")
+    restated = component.rewritten(found.terms, groups, style=style)
+    plain = replace(style, integrates=False, margins="never", carries="none", block="none")
+    parameters = component.rewritten(component.terms, [g for g in free if g is not series], style=plain)
+    reason = "each step is Gaussian given its past, and in those units neither sd makes a funnel"
+    return [
+        Restated(*Step.basics(restated, "restated as standardised steps", reason, found.new), found),
+        *rest(restated),
+        AsStated(*Step.basics(restated, "", "", found.new), found, tuple(rest(parameters))),
+    ]

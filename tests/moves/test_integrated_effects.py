@@ -1,0 +1,85 @@
+"""Effects that are integrated out, and restated leaves, against quadrature."""
+
+import numpy as np
+import pytest
+from monte_carlo import LIMIT, error_of
+from scipy import stats
+
+import pybugs
+
+pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
+
+
+def midpoints(lo, hi, count):
+    return lo + (hi - lo) * (np.arange(count) + 0.5) / count
+
+
+def sampled(text, data, words, monitor, draws=20_000):
+    model = pybugs.loads(f"model {{ {text} }}", data)
+    assert any(words in how for _, how in model.sampler().updates)
+    return model.sample(draws, monitor=monitor, seed=1)
+
+
+def assert_mean(draws, values, weights):
+    draws = np.asarray(draws).reshape(-1)
+    assert error_of(draws) < 0.03 * draws.std()
+    assert abs(draws.mean() - (values * weights).sum() / weights.sum()) < LIMIT * error_of(draws)
+
+
+@pytest.mark.parametrize("level", [0.0, 1e7])
+def test_short_series_written_in_innovations(level):
+    """Far from zero, a margin taken as a difference of sums of squares would lose every digit."""
+    y = np.random.default_rng(1).normal(size=(6, 9)).cumsum(1)
+    text = """for (k in 1:6) { x[k, 1] ~ dnorm(level, 1)  a[k] ~ dunif(0, 3)  b[k] ~ dunif(0, 3)
+        for (t in 2:9) { e[k, t] ~ dnorm(0, pow(a[k], -2))  x[k, t] <- x[k, t - 1] + e[k, t] }
+        for (t in 1:9) { y[k, t] ~ dnorm(x[k, t], pow(b[k], -2)) } }"""
+    samples = sampled(text, {"y": y + level, "level": level}, "then a normal draw", ["a[2]", "b[2]", "x[2,9]"])
+    a, b = np.meshgrid(midpoints(0, 3, 90), midpoints(0, 3, 90))
+    states = 1 + a[..., None, None] ** 2 * np.minimum.outer(np.arange(9), np.arange(9))
+    covariance = states + b[..., None, None] ** 2 * np.eye(9)
+    solved = np.linalg.inv(covariance) @ y[1]
+    weights = np.exp(-0.5 * solved @ y[1]) / np.sqrt(np.linalg.det(covariance))
+    assert_mean(samples["a[2]"], a, weights)
+    assert_mean(samples["b[2]"], b, weights)
+    assert_mean(samples["x[2,9]"] - level, (states[..., -1, :] * solved).sum(-1), weights)
+
+
+def test_a_switch_that_takes_an_effect_out_of_the_likelihood():
+    y = np.array([0.1, 2.5, -0.4, 3.0, 0.0])
+    text = """s ~ dunif(0, 2)  m ~ dunif(0, 4)  for (i in 1:5) { z[i] ~ dbern(0.3)  u[i] ~ dnorm(0, pow(s, -2))
+        w[i] ~ dnorm(m, pow(s, -2))  y[i] ~ dnorm(u[i] + z[i] * w[i], 4) }"""
+    samples = sampled(text, {"y": y}, "then a normal draw", ["s", "z[1]", "w[1]"])
+    s, m = np.meshgrid(midpoints(0, 2, 200), midpoints(0, 4, 200))
+    off = 0.7 * stats.norm.pdf(y[:, None, None], 0, np.sqrt(s**2 + 0.25))
+    on = 0.3 * stats.norm.pdf(y[:, None, None], m, np.sqrt(2 * s**2 + 0.25))
+    weights, chance = (off + on).prod(0), on[0] / (off + on)[0]
+    assert_mean(samples["s"], s, weights)
+    assert_mean(samples["z[1]"], chance, weights)
+    assert_mean(samples["w[1]"], m + chance * s**2 / (2 * s**2 + 0.25) * (y[0] - m), weights)
+
+
+def test_moving_limits_that_the_data_push_against():
+    text = "a ~ dunif(0, 1)  c ~ dunif(-a, 1 - a) I(, 0.6)  y ~ dnorm(c - a / 2, 25)"
+    samples = sampled(text, {"y": 0.8}, "share of its range", ["a", "c"])
+    a, c = np.meshgrid(midpoints(0, 1, 1500), midpoints(-1, 0.6, 2400))
+    weights = (c > -a) * np.clip((1 - a - c) * 1500 + 0.5, 0, 1) * stats.norm.pdf(0.8, c - a / 2, 0.2)
+    assert_mean(samples["a"], a, weights)
+    assert_mean(samples["c"], c, weights)
+
+
+def test_limits_in_a_hierarchy_are_left_alone():
+    text = "model { b ~ dgamma(2, 1)  for (i in 1:3) { c[i] ~ dunif(0, b)  y[i] ~ dnorm(c[i], 100) } }"
+    assert not any("restated" in how for _, how in pybugs.loads(text, {"y": [1, 2, 3]}).sampler().updates)
+
+
+def test_series_that_multiply_and_may_change_sign():
+    y = np.tile([0.5, -0.3, 0.6], (6, 1))
+    text = """for (k in 1:6) { x[k, 1] ~ dnorm(0, 1) T(0,)  s[k] ~ dunif(0.2, 2)
+        for (t in 2:3) { f[k, t] ~ dnorm(1, 1)  x[k, t] <- x[k, t - 1] * f[k, t] }
+        for (t in 1:3) { y[k, t] ~ dnorm(x[k, t], pow(s[k], -2)) } }"""
+    samples = sampled(text, {"y": y}, "standardised steps", ["s[1]", "x[1,1]", "f[1,2]"])
+    s, x, f = np.meshgrid(midpoints(0.2, 2, 60), midpoints(0, 4, 100), midpoints(-4, 6, 200))
+    weights = stats.norm.pdf(x) * stats.norm.pdf(f, 1) * stats.norm.pdf(0.5, x, s) * stats.norm.pdf(-0.3, x * f, s)
+    weights *= stats.norm.pdf(0.6, x * f, np.hypot(s, x * f))
+    for name, values in (("s[1]", s), ("x[1,1]", x), ("f[1,2]", f)):
+        assert_mean(samples[name], values, weights)
