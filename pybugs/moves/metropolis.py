@@ -154,11 +154,21 @@ def in_lanes(component: Component, leaves: Nodes, reason: str, fitting: bool = T
     return [block(component, leaves[chosen], reason, fitting) for chosen in sets or ()]
 
 
+def _spread_by_a_few_switches(component: Component) -> bool:
+    """Such a switch can flip only if it carries all the copies with it."""
+    if not 0 < thresholds.PLATE * component.states.size < component.copies:
+        return False
+    scales = (component.conditional(group).quadratic.scale_leaves for group in component.groups)
+    return any(np.isin(component.states, leaves).any() for leaves in scales)
+
+
 def small_component(component: Component, rest: Rest) -> list[Step] | None:
     if not component.is_smooth_and_intact or component.style.block not in ("judged", "fitted"):
         return None
     if component.style.block == "fitted":
         most = thresholds.LARGEST_FITTED
+    elif _spread_by_a_few_switches(component):
+        return None
     else:
         is_funnel = component.scales and component.copies <= thresholds.SMALL
         most = thresholds.TINY_HIERARCHY if is_funnel else thresholds.SMALL
