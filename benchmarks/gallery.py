@@ -12,14 +12,13 @@ Models marked * are held out: written after the samplers were tuned. They also g
 """
 
 import math
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.engines import JAGS, Engine, Job, Timing
-from benchmarks.harness import GALLERY, Report, figure, parse_options
+from benchmarks.harness import GALLERY, Report, figure, monitors_of, parse_options
 from benchmarks.scores import (
     AGREEMENT,
     FEWEST_TO_COMPARE,
@@ -34,9 +33,7 @@ BURNIN, LONGEST = 2000, 400_000
 
 
 def gallery_job(path: Path, burnin: int = BURNIN) -> Job:
-    """A gallery file, with the nodes on its `# monitor:` line."""
-    (monitors,) = re.findall(r"^# monitor: (.*)", path.read_text(), flags=re.MULTILINE)
-    return Job.from_file(path, monitors.split(", "), burnin)
+    return Job.from_file(path, monitors_of(path.read_text()), burnin)
 
 
 def is_held_out(name: str) -> bool:

@@ -25,19 +25,25 @@ class Failed(Exception):
     """A program under test ended with an error."""
 
 
-def parse_options(purpose: str | None, cases: Iterable[str]) -> argparse.Namespace:
-    """`.cases` are the chosen names, `.quick` asks for small sizes, and `.jags` is false if JAGS is left out."""
+def parse_with_cases(parser: argparse.ArgumentParser, cases: Iterable[str]) -> argparse.Namespace:
+    """The options, with the names that were chosen as `.cases`."""
     known = list(cases)
-    parser = argparse.ArgumentParser(description=purpose, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: all of {', '.join(known)}")
-    parser.add_argument("--quick", action="store_true", help="small sizes and short runs, to see that it works")
-    parser.add_argument("--no-jags", dest="jags", action="store_false", help="time pybugs alone")
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in known]:
         parser.error(f"there is no case {unknown[0]}: choose from {', '.join(known)}")
+    options.cases = options.cases or known
+    return options
+
+
+def parse_options(purpose: str | None, cases: Iterable[str]) -> argparse.Namespace:
+    """`.cases` are the chosen names, `.quick` asks for small sizes, and `.jags` is false if JAGS is left out."""
+    parser = argparse.ArgumentParser(description=purpose, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--quick", action="store_true", help="small sizes and short runs, to see that it works")
+    parser.add_argument("--no-jags", dest="jags", action="store_false", help="time pybugs alone")
+    options = parse_with_cases(parser, cases)
     if options.jags and not shutil.which("Rscript"):
         parser.error("Rscript is not on the path: install JAGS, R and rjags, or give --no-jags")
-    options.cases = options.cases or known
     return options
 
 
@@ -94,6 +100,12 @@ def least(figures: Iterable[float]) -> float:
 def model_part(text: str) -> str:
     """A file's text up to its DATA block."""
     return re.split(r"^DATA$", text, flags=re.MULTILINE)[0].rstrip() + "\n"
+
+
+def monitors_of(text: str) -> list[str]:
+    """The nodes on a model's `# monitor:` line."""
+    (monitors,) = re.findall(r"^# monitor: (.*)", text, flags=re.MULTILINE)
+    return monitors.split(", ")
 
 
 def vector_text(values: Any) -> str:

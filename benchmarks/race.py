@@ -129,7 +129,7 @@ def _waits(job: Job, ours: Timing, theirs: Timing) -> tuple[list[str | float], l
     same, aim = (
         theirs.load + theirs.burn + theirs.sampling * size / measured for size in (reached, AIMED_EFFECTIVE_DRAWS)
     )
-    return [reached, figure(same) + "+" * (reached > measured), ours.total], [same / ours.total, aim / ours.total]
+    return [reached, figure(same) + "+" * bool(reached > measured), ours.total], [same / ours.total, aim / ours.total]
 
 
 def race(jobs: Mapping[str, Job], options: argparse.Namespace, peer: Peer = JAGS) -> int:
@@ -146,7 +146,7 @@ def race(jobs: Mapping[str, Job], options: argparse.Namespace, peer: Peer = JAGS
         agreed, gap = agreement(report, name, ours, theirs)
         cells, found = measure(job, ours, theirs)
         rough = any(smallest_ess(*pair) < FEWEST_TO_COMPARE for pair in ((ours, theirs), (theirs, ours)))
-        report.row(name, *cells, *("~" * (rough and x > 0) + figure(x) for x in found), gap)
+        report.row(name, *cells, *("~" * bool(rough and x > 0) + figure(x) for x in found), gap)
         if theirs.draws.size:
             for column, ratio in zip(ratios.values(), found, strict=True):
                 column[name] = ratio if agreed and ratio > 0 else FAILURE_RATIO
