@@ -1,14 +1,18 @@
 """The plan of a chain's memory: one float64 array that holds its whole state."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pybugs.algebra.graph import Graph, Nodes, as_nodes
 from pybugs.engine.instructions import Tape
+from pybugs.engine.weights import LINE, aligned_zeros
 from pybugs.native.random import STATE_SIZE
+
+if TYPE_CHECKING:
+    from pybugs.engine.crew import Crew
 
 TUNING = STATE_SIZE  # the slot for how fast moves may adapt: at most 1, and 0 after burn-in
 ALWAYS_ZERO = TUNING + 1
@@ -32,6 +36,7 @@ class Layout:
         self.size = STATE_SIZE + VECTOR_WIDTH
         self.setup: list[Tape] = []  # run once on new memory, after the fixed leaves are set
         self.fixed = np.empty(0, np.int32)  # leaves that keep one value throughout a run
+        self.crew: Crew | None = None  # for its tapes that run in tiles, if it has any
         self._contents: list[tuple[slice | Nodes, ArrayLike]] = []
         self._slot = np.empty(0, np.int32)
 
@@ -41,8 +46,8 @@ class Layout:
         return leaves[~np.isin(leaves, self.fixed)] if self.fixed.size else leaves
 
     def reserve(self, size: int, contents: ArrayLike | None = None) -> int:
-        offset = self.size
-        self.size += -(-int(size) // VECTOR_WIDTH) * VECTOR_WIDTH + VECTOR_WIDTH
+        offset = -(-self.size // LINE) * LINE if size >= 4 * LINE else self.size
+        self.size = offset + -(-int(size) // VECTOR_WIDTH) * VECTOR_WIDTH + VECTOR_WIDTH
         if contents is not None:
             self.preset(slice(offset, offset + size), contents)
         return offset
@@ -63,7 +68,7 @@ class Layout:
         return self._slot[leaves]
 
     def new_memory(self) -> np.ndarray:
-        memory = np.zeros(self.size + VECTOR_WIDTH)
+        memory = aligned_zeros(self.size + VECTOR_WIDTH)
         for slots, contents in self._contents:
             memory[slots] = contents
         return memory

@@ -3,6 +3,9 @@
 Those layouts pad with zero weights, which must not turn an infinite neighbour into NaN.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,13 +13,27 @@ from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, as_nodes, spans
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import ALWAYS_ZERO
-from pybugs.native.jit import Floats, Ints, Memory, Own, choose, fma, kernel, reduction
+from pybugs.engine.weights import Weights
+from pybugs.native.jit import (
+    Floats,
+    Ints,
+    Longs,
+    Memory,
+    Own,
+    as_floats,
+    choose,
+    fma,
+    kernel,
+    record,
+    reduction,
+    routine,
+)
 
 ROW_COST, EDGE_COST = 1.4, 0.4
-FEWEST_ROWS, FEWEST_EDGES = 32, 200
+FEWEST_ROWS, FEWEST_EDGES, TALL = 32, 200, 256
 WIDEST_GAP = 8
-STRIP = 1024  # rows that stay in the first cache while all columns are added
-SAME, RUNNING, SCATTERED = range(3)
+SHORTEST_STEP = 16  # rows with one source, on average
+RUNNING, SCATTERED, STEPPED = range(3)  # how the sources of a column lie
 
 
 @kernel
@@ -65,27 +82,90 @@ def need_order(graph: Graph, nodes: Nodes) -> NDArray[np.bool_]:
 
 
 @kernel
-def _by_columns(v: Memory, count: int, out: Own, width: int, columns: Ints, sources: Ints, weights: Floats) -> int:
-    """Each column has a kind, and a slot or the place of its list of slots."""
-    for strip in range((count + STRIP - 1) // STRIP):
-        first = strip * STRIP
-        size, totals = min(STRIP, count - first), out + first
-        for k in range(size):
-            totals[k] = 0.0
-        for column in range(width):
-            kind, place, w = columns[2 * column], columns[2 * column + 1], weights + (column * count + first)
-            if kind == SAME:
-                value = v[place]
+def _by_totals(v: Memory, count: int, out: Own, starts: Ints, sources: Ints, scales: Floats) -> int:
+    """Rows with one weight each."""
+    edge = 0
+    for row in range(count):
+        end = starts[row + 1]
+        a = b = c = d = 0.0
+        while edge + 4 <= end:
+            a += v[sources[edge]]
+            b += v[sources[edge + 1]]
+            c += v[sources[edge + 2]]
+            d += v[sources[edge + 3]]
+            edge += 4
+        while edge < end:
+            a += v[sources[edge]]
+            edge += 1
+        out[row] = scales[row] * ((a + b) + (c + d))
+    return 0
+
+
+class Columns(NamedTuple):
+    """First come those with one source for all rows, of which the first `level` have one weight too.
+
+    A column's place is that source, or else the first of those that it runs through, or where its list starts.
+    """
+
+    level: int
+    shared: int
+    width: int
+    places: Ints
+    kinds: Ints
+    lists: Ints
+    addresses: Longs
+    scales: Floats
+
+
+@routine
+def _add_shared(v: Floats, count: int, out: Floats, c: Columns) -> None:
+    at = c.level
+    while at + 4 <= c.shared:
+        a, b = c.scales[at] * v[c.places[at]], c.scales[at + 1] * v[c.places[at + 1]]
+        e, f = c.scales[at + 2] * v[c.places[at + 2]], c.scales[at + 3] * v[c.places[at + 3]]
+        if not abs(a + b + e + f) < math.inf:
+            break
+        wa, wb = as_floats(c.addresses[at]), as_floats(c.addresses[at + 1])
+        we, wf = as_floats(c.addresses[at + 2]), as_floats(c.addresses[at + 3])
+        for k in range(count):
+            out[k] = fma(wf[k], f, fma(we[k], e, fma(wb[k], b, fma(wa[k], a, out[k]))))
+        at += 4
+    for column in range(at, c.shared):
+        value, w = c.scales[column] * v[c.places[column]], as_floats(c.addresses[column])
+        for k in range(count):
+            out[k] = fma(w[k], choose(w[k] == 0.0, 0.0, value), out[k])
+
+
+@kernel
+def _by_columns(v: Memory, count: int, out: Own, c: Columns) -> int:
+    base = 0.0
+    for column in range(c.level):
+        base = fma(c.scales[column], v[c.places[column]], base)
+    for k in range(count):
+        out[k] = base
+    _add_shared(v, count, out, c)
+    for column in range(c.shared, c.width):
+        kind, scale, weighted = c.kinds[column], c.scales[column], c.addresses[column] != 0
+        w, values, slots = as_floats(c.addresses[column]), v + c.places[column], c.lists + c.places[column]
+        if kind == STEPPED:
+            rest, left = out, count
+            while left:
+                size, value = slots[0], scale * v[slots[1]]
                 for k in range(size):
-                    totals[k] += choose(w[k] == 0.0, 0.0, w[k] * value)
-            elif kind == RUNNING:
-                values = v + (place + first)
-                for k in range(size):
-                    totals[k] = fma(w[k], values[k], totals[k])
-            else:
-                slots = sources + (place + first)
-                for k in range(size):
-                    totals[k] = fma(w[k], v[slots[k]], totals[k])
+                    rest[k] += value
+                rest, left, slots = rest + size, left - size, slots + 2
+        elif kind == RUNNING and weighted:
+            for k in range(count):
+                out[k] = fma(scale * w[k], values[k], out[k])
+        elif kind == RUNNING:
+            for k in range(count):
+                out[k] = fma(scale, values[k], out[k])
+        elif weighted:
+            for k in range(count):
+                out[k] = fma(scale * w[k], v[slots[k]], out[k])
+        else:
+            for k in range(count):
+                out[k] = fma(scale, v[slots[k]], out[k])
     return 0
 
 
@@ -97,21 +177,46 @@ def _padded_dot(count: int, weights: Floats, values: Floats) -> float:
     return total
 
 
+@reduction
+def _total(count: int, values: Floats) -> float:
+    total = 0.0
+    for k in range(count):
+        total += values[k]
+    return total
+
+
 @kernel
 def _by_runs(
-    v: Memory, count: int, out: Own, row_starts: Ints, run_starts: Ints, sources: Ints, weights: Floats
+    v: Memory, count: int, out: Own, starts: Ints, sizes: Ints, sources: Ints, addresses: Longs, scales: Floats
 ) -> int:
     for row in range(count):
         total = 0.0
-        for run in range(row_starts[row], row_starts[row + 1]):
-            first = run_starts[run]
-            total += _padded_dot(run_starts[run + 1] - first, weights + first, v + sources[run])
+        for run in range(starts[row], starts[row + 1]):
+            size, values, w = int(sizes[run]), v + sources[run], as_floats(addresses[run])
+            total += scales[run] * (_padded_dot(size, w, values) if addresses[run] else _total(size, values))
         out[row] = total
     return 0
 
 
-def _runs(out: int, starts: Nodes, sources: Nodes, weights: NDArray[np.float64]) -> Tape | None:
+class Rows(NamedTuple):
+    """Sums, none of them empty: where each starts among the slots that they read, and the weights of those."""
+
+    starts: Nodes
+    sources: Nodes
+    weights: NDArray[np.float64]
+
+    @property
+    def size(self) -> int:
+        return self.starts.size - 1
+
+    @property
+    def cost(self) -> float:
+        return ROW_COST * self.size + EDGE_COST * self.sources.size
+
+
+def _runs(out: int, rows: Rows, pool: Weights) -> Tape | None:
     """For long rows whose sources mostly lie side by side."""
+    starts, sources, weights = rows
     steps = np.diff(sources, prepend=np.int32(0))
     breaks = (steps < 1) | (steps > WIDEST_GAP)
     breaks[starts[:-1]] = True
@@ -124,45 +229,76 @@ def _runs(out: int, starts: Nodes, sources: Nodes, weights: NDArray[np.float64])
     if places[-1] > sources.size:
         weights, given = np.zeros(places[-1]), weights
         weights[places - 1] = given
-    lists = np.searchsorted(firsts, starts), np.append(places[firsts] - 1, places[-1]), sources[firsts]
-    return Tape.calling(_by_runs, None, starts.size - 1, out, *map(as_nodes, lists), weights, cost=cost)
+    sizes = np.diff(np.append(places[firsts] - 1, places[-1]))
+    lists = map(as_nodes, (np.searchsorted(firsts, starts), sizes, sources[firsts]))
+    return Tape.calling(_by_runs, None, rows.size, out, *lists, *pool.add(weights, sizes), cost=cost)
 
 
-def _columns(out: int, starts: Nodes, sources: Nodes, weights: NDArray[np.float64]) -> Tape | None:
-    """For many short rows. A source that most of them share, such as a coefficient, gets a column to itself."""
-    count, widths = starts.size - 1, np.diff(starts)
+def _own_columns(slots: Nodes, level: NDArray[np.bool_]) -> tuple[list[int], list[int], Nodes]:
+    """The kinds, places and lists of columns with these sources. A `level` one has a single weight."""
+    kinds, places, lists, used = [], [], [slots[:0, 0]], 0
+    for column, steps, is_level in zip(slots, np.diff(slots), level, strict=True):
+        if (steps == 1).all():
+            kinds.append(RUNNING)
+            places.append(column[0])
+            continue
+        stepped = is_level and SHORTEST_STEP * np.count_nonzero(steps) < column.size
+        if stepped:
+            ends = np.append(np.flatnonzero(steps), steps.size)
+            column = np.stack([np.diff(ends, prepend=-1), column[ends]], 1).reshape(-1)
+        kinds.append(STEPPED if stepped else SCATTERED)
+        places.append(used)
+        lists.append(column)
+        used += column.size
+    return kinds, places, as_nodes(np.concatenate(lists))
+
+
+def _columns(out: int, rows: Rows, pool: Weights) -> Tape | None:
+    """For many alike rows. A source that many of them share, such as a coefficient, gets a column to itself."""
+    (starts, sources, weights), count, widths = rows, rows.size, np.diff(rows.starts)
     sample = np.linspace(0, count - 1, min(count, 256)).astype(int)
     seen, times = np.unique(sources[spans(starts[sample], widths[sample])], return_counts=True)
     shared = seen[4 * times > sample.size]
-    rows = np.repeat(np.arange(count, dtype=np.int32), widths)
-    own = ~np.isin(sources, shared, kind="sort")
-    own_rows = rows[own]
+    row = np.repeat(np.arange(count, dtype=np.int32), widths)
+    column = np.searchsorted(shared, sources)
+    own = np.append(shared, 0)[column] != sources
+    own_rows = row[own]
     own_widths = np.bincount(own_rows, minlength=count)
     width = int(own_widths.max())
-    if (
-        count * (0.25 * shared.size + 0.7 * width) + 5 * (shared.size + width)
-        > ROW_COST * count + EDGE_COST * sources.size
-    ):
+    if count * (0.25 * shared.size + 0.7 * width) + 5 * (shared.size + width) > rows.cost:
         return None
-    table = np.zeros((shared.size + width, count))
-    for column, source in enumerate(shared):
-        found = sources == source
-        table[column, rows[found]] = weights[found]
     position, slots = spans(np.zeros(count, np.int32), own_widths), np.full((width, count), ALWAYS_ZERO, np.int32)
-    table[shared.size + position, own_rows], slots[position, own_rows] = weights[own], sources[own]
-    running = (np.diff(slots) == 1).all(1)
-    kinds = np.append(np.full(shared.size, SAME), np.where(running, RUNNING, SCATTERED))
-    places = np.append(shared, np.where(running, slots[:, 0], count * np.arange(width)))
-    cost = count * (0.25 * kinds.size + 0.4 * (~running).sum()) + 5 * kinds.size
-    return Tape.calling(
-        _by_columns, None, count, out, kinds.size, as_nodes(np.stack([kinds, places], 1)), slots, table, cost=cost
+    column[own], slots[position, own_rows] = shared.size + position, sources[own]
+    addresses, scales = pool.add(
+        np.bincount(column * count + row, weights, (shared.size + width) * count), np.full(shared.size + width, count)
     )
+    kinds, places, lists = _own_columns(slots, addresses[shared.size :] == 0)
+    weighted = addresses[: shared.size] != 0
+    order = np.append(np.argsort(weighted, kind="stable"), shared.size + np.arange(width))
+    columns = record(
+        Columns,
+        level=shared.size - weighted.sum(),
+        shared=shared.size,
+        width=order.size,
+        places=as_nodes(np.append(shared, places)[order]),
+        kinds=as_nodes([0] * shared.size + kinds),
+        lists=lists,
+        addresses=addresses[order],
+        scales=scales[order],
+    )
+    cost = count * (0.25 * order.size + 0.4 * kinds.count(SCATTERED)) + 5 * order.size
+    return Tape.calling(_by_columns, None, count, out, columns, cost=cost)
 
 
-def fastest(out: int, starts: Nodes, sources: Nodes, weights: NDArray[np.float64]) -> Tape:
-    """One instruction for these rows."""
-    count = starts.size - 1
-    tape = _runs(out, starts, sources, weights) if sources.size > 12 * count else None
-    tape = tape or (_columns(out, starts, sources, weights) if count >= FEWEST_ROWS else None)
-    cost = ROW_COST * count + EDGE_COST * sources.size
-    return tape or Tape.calling(by_rows, None, count, out, starts, sources, weights, cost=cost)
+def fastest(out: int, rows: Rows, pool: Weights) -> Tape:
+    """One instruction for these rows. It needs the pool to be kept."""
+    count, (starts, sources, weights) = rows.size, rows
+    layouts = [_runs] * (sources.size > 12 * count) + [_columns] * (count >= FEWEST_ROWS)
+    # A tall table goes by columns, which the sums of its gradient can share.
+    for layout in layouts[::-1] if count >= TALL else layouts:
+        if tape := layout(out, rows, pool):
+            return tape
+    scales = weights[starts[:-1]]
+    if sources.size > 4 * count and (weights == np.repeat(scales, np.diff(starts))).all():
+        return Tape.calling(_by_totals, None, count, out, starts, sources, scales, cost=rows.cost)
+    return Tape.calling(by_rows, None, count, out, *rows, cost=rows.cost)

@@ -6,7 +6,8 @@ The clock sets only the length of the rounds, which has no bearing on the draws.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,11 +47,16 @@ class Ensemble:
         self, sampler: Sampler, starts: Sequence[Floats], seeds: Sequence[np.random.SeedSequence], threads: int
     ) -> None:
         self.chains = [Chain(sampler, start, seed) for start, seed in zip(starts, seeds, strict=True)]
-        self.threads = threads
+        self.threads, self._crew = threads, sampler.layout.crew
         self.sweeps = 0
         self._sweep_cost = sampler.cost
         self._turns = -(-len(self.chains) // threads)
         self._stride = 1
+
+    def _in_parallel(self, take_turn: Callable[[int], None], chains: int) -> None:
+        """Threads that have no chain of their own help with the tiles of a large model."""
+        with self._crew.helping(chains, self.threads) if self._crew else nullcontext():
+            in_parallel(take_turn, chains, self.threads)
 
     def watch(self, recorder: Recorder) -> None:
         for chain in self.chains:
@@ -75,7 +81,7 @@ class Ensemble:
 
         while unfinished:
             with uninterrupted():
-                in_parallel(take_turn, len(unfinished), self.threads)
+                self._in_parallel(take_turn, len(unfinished))
             unfinished[:] = [index for index in unfinished if index not in finished]
             yield sum(fractions) / len(fractions)
 
@@ -93,7 +99,7 @@ class Ensemble:
             _sweep(self.chains[index], out[:, index], self.sweeps, until, thin)
 
         with uninterrupted():
-            in_parallel(take_turn, len(self.chains), self.threads)
+            self._in_parallel(take_turn, len(self.chains))
             self.sweeps = until
 
     def copy(self, chains: Sequence[Chain] = ()) -> Ensemble:
@@ -114,7 +120,7 @@ class Ensemble:
 
         for _ in range(0, draws, stride):
             with uninterrupted():
-                in_parallel(take_turn, len(self.chains), self.threads)
+                self._in_parallel(take_turn, len(self.chains))
         return np.array([np.concatenate(own) for own in seen])
 
     def states(self) -> list[State]:

@@ -1,0 +1,64 @@
+"""When each node is computed: once a run, once an update, or with every value that a move tries; and in what order."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pybugs.algebra import store
+from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, as_nodes
+from pybugs.algebra.store import Store
+from pybugs.engine.layout import Layout
+from pybugs.native.jit import Bytes, Ints, kernel
+
+SETUP, PRELUDE, SHARED, OWN = range(4)  # the stages; output k's own is OWN + k
+
+
+@kernel
+def spread(g: Store, count: int, cone: Ints, stage: Bytes, users: Bytes, height: Ints) -> int:
+    """Spread stages up from the leaves, and heights and the bits of the outputs that use each node down."""
+    for k in range(count):
+        node = cone[k]
+        latest = SHARED if g.treatment[g.op[node]] == store.RANDOM else stage[node]
+        for edge in range(g.start[node], g.start[node + 1]):
+            latest = max(latest, stage[g.arg[edge]])
+        stage[node] = latest
+    for k in range(count - 1, -1, -1):
+        node = cone[k]
+        for edge in range(g.start[node], g.start[node + 1]):
+            below = g.arg[edge]
+            height[below] = max(height[below], height[node] + 1)
+            users[below] |= users[node]
+        if stage[node] == SHARED and g.op[node] != store.LEAF:
+            for output in range(8):
+                if users[node] == 1 << output:
+                    stage[node] = OWN + output
+    return 0
+
+
+class Schedule:
+    """`nodes` are those that need an instruction. `stage`, `height` and `slot` are indexed by node."""
+
+    def __init__(self, layout: Layout, outputs: list[Nodes], varying: ArrayLike | None, singly: bool = False) -> None:
+        graph = layout.graph
+        self.layout, self.outputs, self.stages = layout, outputs, OWN + len(outputs)
+        cone = graph.cone(np.concatenate(outputs))
+        op = graph.op[cone]
+        leaves, constants = cone[op == store.LEAF], cone[op == store.CONSTANT]
+        self.stage, users = np.zeros((2, len(graph)), np.uint8)
+        self.stage[leaves] = SHARED if varying is None else PRELUDE
+        self.stage[layout.fixed] = SETUP
+        self.stage[as_nodes(() if varying is None else varying)] = SHARED
+        for k, nodes in enumerate(outputs):
+            users[nodes] |= 1 << k
+        self.height = np.zeros(len(graph), np.int32)
+        spread(graph.store, cone.size, cone, self.stage, users, self.height)
+        if singly:
+            self.height[cone] = np.arange(cone.size, 0, -1)
+        self.top = int(self.height.max()) + 1
+        self.nodes = cone[op > store.LEAF]
+        self.slot = np.zeros(len(graph), np.int32)
+        self.slot[leaves] = layout.slots(leaves)
+        self.slot[constants] = layout.reserve(constants.size, graph.lo[constants]) + np.arange(constants.size)
+
+    def key(self, stage: ArrayLike, height: ArrayLike) -> NDArray[np.int64]:
+        """With its operation added, this orders an instruction: by stage, and then by falling height."""
+        return (np.asarray(stage, np.int64) * (self.top + 2) + (self.top - np.asarray(height))) * MOST_OPERATIONS
