@@ -13,6 +13,7 @@ from pybugs.moves import (
     series,
     sites,
     summed,
+    switches,
     tied,
 )
 from pybugs.moves.step import Matcher
@@ -26,6 +27,7 @@ MATCHERS: list[Matcher] = [
     chosen.full_conditionals,
     chosen.users_choices,
     integrated.effects_under_switches,
+    switches.variable_selection,
     summed.states_summed_out,
     summed.small_populations,
     tied.tied_leaves,
