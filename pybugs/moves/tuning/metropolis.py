@@ -87,7 +87,8 @@ class FitTuner(Tuner):
             rates = np.array([walks, walks / 2 if d > 1 else 0, share > USELESS_FIT], float)
         else:
             # A sweep has other costs to spread, so cheap tries are repeated until most sweeps move.
-            cheap = self.try_cost < max(0.25 * window.cost, CHEAP)
+            # The more that are accepted, the less another adds.
+            cheap = self.try_cost < max(min(0.25, (1 - share) / 2) * window.cost, CHEAP)
             jumps = min(max((1.6 if cheap else 0.7) / share, 1.0), 6.0)
             # The more that are rejected, and the more axes, the likelier a corner that the fit has missed.
             insurance = jumps * min(max(0.25 * d * (1 - share) ** 2, 0.1), 1.0)
