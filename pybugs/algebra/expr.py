@@ -270,7 +270,7 @@ def as_expr(value: Any) -> Expr:
     return value if isinstance(value, Expr) else Expr(value)
 
 
-def graph_of(*exprs: Expr) -> Graph | None:
+def graph_of(*exprs: Expr | Filled) -> Graph | None:
     return next((e.graph for e in exprs if e.graph is not None), None)
 
 
@@ -290,6 +290,18 @@ def stack(parts: Sequence[Any], axis: int = -1) -> Expr:
 
 def concatenate(parts: Sequence[Any], axis: int = -1) -> Expr:
     return joined(lambda arrays: np.concatenate(arrays, axis), parts)
+
+
+class Filled:
+    """Vectors that a primitive fills, each one node. Another primitive can take them with no node for each element."""
+
+    def __init__(self, graph: Graph, nodes: Nodes) -> None:
+        self.graph, self.nodes = graph, nodes
+
+    def at(self, positions: NDArray[np.intp]) -> Expr:
+        """Some elements of each, counting from 0, along a new last axis."""
+        parts = np.broadcast_arrays(self.graph.constants(positions + 1), self.nodes[..., None])
+        return Expr.of(self.graph, self.graph.add_rows(store.LOOKUP, np.stack(parts, -1)))
 
 
 class Primitive:
@@ -341,20 +353,29 @@ class Primitive:
     def __call__(self, *arguments: Any, size: int = 0, shape: Shape = (), graph: Graph | None = None) -> Expr:
         if len(arguments) != len(self.operands):
             raise TypeError(f"{self.kernel.function.__name__} takes {len(self.operands)} arguments")
-        exprs = [as_expr(argument) for argument in arguments]
-        graph = graph_of(*exprs) if graph is None else graph
+        operands = [x if isinstance(x, Filled) else as_expr(x) for x in arguments]
+        graph = graph_of(*operands) if graph is None else graph
         if graph is None:
-            return Expr(applied(self.kernel, [e.offset for e in exprs], shape, size))
-        columns = [
-            graph.add_rows(store.PACK, e.nodes(graph)) if kind is Vector else e.nodes(graph)
-            for kind, e in zip(self.operands, exprs, strict=True)
-        ]
+            return Expr(applied(self.kernel, [as_expr(x).offset for x in operands], shape, size))
+        nodes = self._nodes(graph, operands, size, shape)
+        return Filled(graph, nodes).at(np.arange(size)) if self.fills else Expr.of(graph, nodes)
+
+    def filled(self, *arguments: Any, size: int) -> Filled:
+        """Its vectors as wholes. Some argument must be unknown."""
+        operands = [x if isinstance(x, Filled) else as_expr(x) for x in arguments]
+        graph = graph_of(*operands)
+        assert graph is not None and self.fills
+        return Filled(graph, self._nodes(graph, operands, size, ()))
+
+    def _nodes(self, graph: Graph, operands: list[Expr | Filled], size: int, shape: Shape) -> Nodes:
+        columns = []
+        for kind, x in zip(self.operands, operands, strict=True):
+            if isinstance(x, Filled):
+                columns.append(x.nodes)
+            else:
+                columns.append(graph.add_rows(store.PACK, x.nodes(graph)) if kind is Vector else x.nodes(graph))
         columns += [graph.constants(size)] if self.fills else []
         rows = np.empty((*np.broadcast_shapes(shape, *(c.shape for c in columns)), len(columns)), np.int32)
         for k, column in enumerate(columns):
             rows[..., k] = column
-        nodes = graph.add_rows(self.op, rows)
-        if self.fills:
-            parts = np.broadcast_arrays(graph.constants(np.arange(1, size + 1)), nodes[..., None])
-            nodes = graph.add_rows(store.LOOKUP, np.stack(parts, -1))
-        return Expr.of(graph, nodes)
+        return graph.add_rows(self.op, rows)

@@ -1,18 +1,23 @@
 """Sparse Cholesky factors whose pattern is worked out once, and whose numbers live in a chain's memory."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra.graph import Nodes, as_nodes, row_starts
-from pybugs.native.jit import Floats, Ints, Own, inline, kernel, reduction, routine
+from pybugs.native import lapack
+from pybugs.native.jit import Floats, Ints, Longs, Own, inline, invoke, kernel, local_ints, reduction, routine
+from pybugs.native.lapack import LOWER, POTRF
 from pybugs.system.records import read_only
 
 WORTH_REORDERING = 300_000  # operations, below which importing SciPy costs more than a better order saves
 SMALLEST_PIVOT = 1e-14  # relative to its diagonal entry
 LONG = 8
+LEAST_CORNER = 150  # rows, below which LAPACK saves less than its import costs
+OPERATION_COST, IN_LAPACK = 0.4, 0.04  # nanoseconds
 
 
 class Factor(NamedTuple):
@@ -26,6 +31,9 @@ class Factor(NamedTuple):
     left_ends: Ints  # the end of each such entry's column
     values: Own
     work: Own
+    corner: int  # the first column of a large and full last corner, which goes to LAPACK; or else the size
+    square: Own  # room for that corner
+    lapack: Longs
 
 
 @kernel
@@ -92,13 +100,37 @@ class Pattern:
         a, b = self.rank[i], self.rank[j]
         return as_nodes(np.searchsorted(self.keys, np.minimum(a, b) * self.rank.size + np.maximum(a, b)))
 
-    def arrays(self) -> dict[str, object]:
+    @property
+    def corner_size(self) -> int:
+        """The rows of L's full last corner, if it is large."""
         n = self.rank.size
+        if self.keys.size < LEAST_CORNER**2 / 2:
+            return 0
+        gaps = np.flatnonzero(np.diff(np.searchsorted(self.keys, np.arange(n + 1) * n)) < n - np.arange(n))
+        size = n - 1 - int(gaps.max(initial=-1))
+        return size if size >= LEAST_CORNER else 0
+
+    @property
+    def cost(self) -> float:
+        """Rough nanoseconds for the operations."""
+        return OPERATION_COST * self.operations - (OPERATION_COST - IN_LAPACK) * self.corner_size**3 / 6
+
+    def arrays(self, reserve: Callable[[int], int] | None = None) -> dict[str, object]:
+        """The fields of a `Factor`, but for `values` and `work`. With room to `reserve`, it can use LAPACK."""
+        n, wide = self.rank.size, self.corner_size if reserve else 0
         columns, rows = (as_nodes(x) for x in np.divmod(self.keys, n))
         starts, off = row_starts(columns, n), np.flatnonzero(rows != columns)
         left = as_nodes(off[np.argsort(rows[off], kind="stable")])
         lists = {"left_starts": row_starts(rows[off], n), "left_entries": left, "left_ends": starts[columns[left] + 1]}
-        return {"size": n, "starts": starts, "rows": rows} | lists
+        square, table = (reserve(wide**2), lapack.routines()) if reserve and wide else (0, np.empty(0, np.int64))
+        return {
+            "size": n,
+            "starts": starts,
+            "rows": rows,
+            "corner": n - wide,
+            "square": square,
+            "lapack": table,
+        } | lists
 
 
 def _minimum_degree(n: int, i: NDArray[np.int64], j: NDArray[np.int64], degree: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -138,11 +170,50 @@ def _subtract_column(f: Factor, target: Floats, first: int, end: int, times: flo
             target[f.rows[k]] -= times * f.values[k]
 
 
+@routine
+def _potrf(n: int, matrix: Floats, table: Longs) -> bool:
+    info = local_ints(1)
+    invoke(table[POTRF], (LOWER, n, matrix, n, info))
+    return info[0] == 0
+
+
+@routine
+def _factorise_corner(f: Factor) -> bool:
+    """The columns from `corner` on. Unless they are positive definite, they are left as they were."""
+    wide, begins = f.size - f.corner, f.starts[f.corner]
+    for j in range(f.corner, f.size):
+        column, first = f.square + ((j - f.corner) * wide - f.corner), f.starts[j]
+        for i in range(j, f.size):
+            column[i] = f.values[first + i - j]
+        for left in range(f.left_starts[j], f.left_starts[j + 1]):
+            entry = f.left_entries[left]
+            if entry >= begins:
+                break
+            _subtract_column(f, column, entry, f.left_ends[left], f.values[entry])
+    if not _potrf(wide, f.square, f.lapack):
+        return False
+    for k in range(wide):
+        root, diagonal = f.square[k * (wide + 1)], f.values[f.starts[f.corner + k]]
+        pivot = root * root
+        if not SMALLEST_PIVOT * abs(diagonal) < pivot < math.inf:
+            return False
+    for k in range(wide):
+        target, source = f.values + f.starts[f.corner + k], f.square + k * (wide + 1)
+        target[0] = 1.0 / source[0]
+        for i in range(1, wide - k):
+            target[i] = source[i]
+    return True
+
+
 @inline
 def factorise(f: Factor) -> tuple[float, bool]:
     """In place. Returns log det L, and whether the matrix was positive definite. If not, L is of a stiffer one."""
     product, log_det, sound = 1.0, 0.0, True
     for j in range(f.size):
+        if j == f.corner and _factorise_corner(f):
+            for k in range(j, f.size):
+                log_det -= math.log(f.values[f.starts[k]])
+            break
         first, end = f.starts[j], f.starts[j + 1]
         pivot = diagonal = f.values[first]
         column = f.values

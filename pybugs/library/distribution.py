@@ -128,6 +128,7 @@ class Distribution:
     fixed: ClassVar[tuple[str, ...]] = ()  # parameters that must be data; a plate's lanes share those that are vectors
     continues: ClassVar[str] = ""  # a parameter that names a node, whose own arguments `continuing` adds to these
     too_large_to_draw: ClassVar[bool] = False
+    pools: ClassVar[bool] = False  # `log_factors` gains from seeing all of a plate's lanes at once
     labels: ClassVar[float] = 0  # if its values only name groups: how many names the arrays that they subscript allow
     located: ClassVar[bool] = False  # the first parameter is the centre, and `deviation` gives the spread about it
     of_logs: ClassVar[bool] = False  # that centre and spread are those of log(x)
@@ -178,6 +179,10 @@ class Distribution:
     def log_density(self, x: Expr, *parameters: Expr) -> Expr:
         """With all constants. The parameters may be taken as valid, and x as inside the support."""
         raise NotImplementedError
+
+    def log_factors(self, x: Expr, *parameters: Expr) -> Expr:
+        """For the samplers: a term for each lane, with the total of `log_density`. If it `pools`, they may differ."""
+        return self.log_density(x, *parameters)
 
     def impossible_advice(self, x: Values, *parameters: Values) -> str | None:
         """What to do about one lane's data that have probability zero. NaN stands for all that is unknown."""

@@ -1,7 +1,7 @@
 """Linear algebra on lanes of matrices.
 
 Constants go to NumPy. Small or sparse matrices are worked symbolically, so that zeros vanish and derivatives exist.
-Large dense ones go to a kernel.
+Dense ones go to a kernel, and large dense ones to LAPACK.
 """
 
 import contextlib
@@ -14,14 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, concatenate, hold, log, sqrt, square, store, where
-from pybugs.library import dense
+from pybugs.algebra.graph import row_starts, spans
+from pybugs.library import dense, large
 from pybugs.library.elementwise import define
 from pybugs.library.function import ANY, MATRIX, describe_shape, limit_size
 from pybugs.library.vectors import sort
+from pybugs.limits import MAX_NODES
+from pybugs.native.lapack import one_thread
 
 SYMBOLIC_WORK, SYMBOLIC_WORK_PER_ROW = 3000, 50  # in multiplications
 SYMMETRY_TOLERANCE = 1e-6
 MOST_IN_ORDER = 1e6  # multiplications. BLAS adds in its own order, so data would not tie with equal draws
+MOST_PRODUCTS = 2e6  # of two unknowns in one %*%, as nodes. Beyond this, derivatives are not worth their memory
 Inverses = WeakKeyDictionary[Graph, dict[bytes, Nodes]]
 _INVERSES: Inverses = WeakKeyDictionary()
 _INVERTED: Inverses = WeakKeyDictionary()
@@ -66,13 +70,14 @@ def _distinct(matrix: Expr) -> Expr:
 
 def _by_numpy(function: Callable[[NDArray[Any]], NDArray[Any]], matrices: NDArray[Any]) -> Expr:
     """A lane on which the function fails is NaN."""
-    with contextlib.suppress(np.linalg.LinAlgError):
-        return Expr(function(matrices))
-    results = np.full(matrices.shape, math.nan)
-    for k, matrix in enumerate(matrices):
+    with one_thread(matrices.shape[-1] ** 3):
         with contextlib.suppress(np.linalg.LinAlgError):
-            results[k] = function(matrix)
-    return Expr(results)
+            return Expr(function(matrices))
+        results = np.full(matrices.shape, math.nan)
+        for k, matrix in enumerate(matrices):
+            with contextlib.suppress(np.linalg.LinAlgError):
+                results[k] = function(matrix)
+        return Expr(results)
 
 
 def _by_kernel(primitive: Any, matrix: Expr, *more: float, scratch: int = 0) -> Expr:
@@ -102,6 +107,11 @@ def _pivot(graph: Graph, nodes: Nodes, j: int, rows: NDArray[np.intp]) -> None:
         nodes[block] = (Expr.of(graph, nodes[block]) - outer / a).nodes(graph)
 
 
+def is_large(matrix: Expr) -> bool:
+    """Whether it is for LAPACK to factorise."""
+    return matrix.shape[1] > large.MOST_ROWS and not matrix.is_constant and _pivot_plan(matrix, False) is None
+
+
 def _eliminated(matrix: Expr) -> Expr:
     """U of the factors L U, where L has a unit diagonal."""
     graph, plan = matrix.graph, _pivot_plan(matrix, False)
@@ -118,6 +128,8 @@ def cholesky(matrix: Expr) -> Expr:
     matrix = mirrored(_distinct(matrix))
     if matrix.is_constant:
         return _by_numpy(np.linalg.cholesky, matrix.offset)
+    if is_large(matrix):
+        return large.Root(matrix).lower
     upper = _eliminated(matrix)
     roots = sqrt(diagonal(upper))[:, None]
     return where(np.eye(matrix.shape[1]), roots, upper.swapaxes(1, 2) / roots)
@@ -172,6 +184,8 @@ def logdet(matrix: Expr) -> Expr:
         return -logdet(original)
     if matrix.shape[1] > 1 and (parts := _common_factor(matrix)):
         return matrix.shape[1] * log(parts[0]) + logdet(parts[1])
+    if is_large(matrix) and _surely_symmetric(matrix):
+        return hold(2 * large.Root(matrix).log_diagonal.sum())
     pivots = diagonal(_eliminated(matrix))
     is_diagonal = matrix.shape[1] > 1 and not np.tril(pattern(matrix), -1).any()
     return log(pivots).sum() if is_diagonal else hold(log(pivots).sum())
@@ -187,7 +201,10 @@ def inverse(matrix: Expr) -> Expr:
     elif matrix.shape[1] > 1 and (parts := _common_factor(matrix)):
         return inverse(parts[1]) * (1 / parts[0])[:, None, None]
     elif (plan := _pivot_plan(matrix, True)) is None or not diagonal(matrix).nodes(graph).all():
-        result = _by_kernel(dense.invert, matrix, scratch=matrix.shape[1])
+        if matrix.shape[1] > large.MOST_ROWS:
+            result = large.Root(matrix).lower_inverse() if symmetric else large.inverse(matrix)
+        else:
+            result = _by_kernel(dense.invert, matrix, scratch=matrix.shape[1])
     else:
         result = _swept(graph, matrix.nodes(graph).copy(), plan)
     result = mirrored(result) if symmetric else result
@@ -200,6 +217,16 @@ def inverse(matrix: Expr) -> Expr:
 def inverted(matrix: Expr) -> Expr | None:
     """The matrix of unknowns that this one was computed as the inverse of."""
     return _looked_up(_INVERTED, matrix)
+
+
+def scaled_root(matrix: Expr) -> tuple[Expr, large.Root] | None:
+    """A large symmetric matrix as a number times L L'. None where `inverse` needs no factorising, or a small one."""
+    matrix, scale = _distinct(matrix), Expr(np.ones(1))
+    if not is_large(matrix) or _looked_up(_INVERSES, matrix) is not None:
+        return None
+    while not matrix.is_constant and (parts := _common_factor(matrix)):
+        scale, matrix = scale * parts[0], parts[1]
+    return None if matrix.is_constant else (scale, large.Root(matrix))
 
 
 def _swept(graph: Graph, nodes: Nodes, plan: list[NDArray[np.intp]]) -> Expr:
@@ -230,14 +257,46 @@ def matmul(a: Expr, b: Expr) -> Expr:
         left = left.swapaxes(1, 2)
     if left.ndim > 3 or right.ndim > 3 or left.shape[2] != right.shape[1]:
         raise ValueError(f"%*% cannot multiply {describe_shape(a.shape[1:])} by {describe_shape(b.shape[1:])}")
-    cells = max(a.shape[0], b.shape[0]) * left.shape[1] * right.shape[2]
-    if a.is_constant and b.is_constant and cells * left.shape[2] > MOST_IN_ORDER:
-        limit_size("%*%", cells)
-        product = Expr(left.offset @ right.offset)
-    else:
-        limit_size("%*%", cells * left.shape[2])
-        product = (left[:, :, None, :] * right.swapaxes(1, 2)[:, None]).sum()
-    return product[:, 0 if a.ndim < 3 and left.shape[1] == 1 else slice(None), 0 if b.ndim < 3 else slice(None)]
+    result = _multiplied(left, right)
+    return result[:, 0 if a.ndim < 3 and left.shape[1] == 1 else slice(None), 0 if b.ndim < 3 else slice(None)]
+
+
+def _multiplied(a: Expr, b: Expr) -> Expr:
+    lanes, (rows, inner), columns = max(a.shape[0], b.shape[0]), a.shape[1:], b.shape[2]
+    limit_size("%*%", cells := lanes * rows * columns)
+    if cells * inner > MOST_IN_ORDER:
+        if a.is_constant and b.is_constant:
+            with one_thread(cells * inner):
+                return Expr(a.offset @ b.offset)
+        products = lanes * int(pattern(a).sum(0) @ pattern(b).sum(1))
+        if 4 * products < cells * inner and products <= MAX_NODES:
+            return _sparse_product(a, b, lanes)
+        most = MAX_NODES if a.is_constant or b.is_constant else MOST_PRODUCTS
+        if cells * inner > most and min(rows, inner, columns) > large.MOST_ROWS:
+            return large.product(a, b)
+    limit_size("%*%", cells * inner)
+    return (a[:, :, None, :] * b.swapaxes(1, 2)[:, None]).sum()
+
+
+def _sparse_product(a: Expr, b: Expr, lanes: int) -> Expr:
+    """Without the terms that are 0, as most are in diag(s) %*% R."""
+    (i, k), (inner, j), shape = np.nonzero(pattern(a)), np.nonzero(pattern(b)), (lanes, a.shape[1], b.shape[2])
+    starts = row_starts(inner, b.shape[1])
+    counts = np.diff(starts)[k]
+    i, k, j = i.repeat(counts), k.repeat(counts), j[spans(starts[k], counts)]
+    cells = np.ravel_multi_index((np.arange(lanes)[:, None], i, j), shape)
+    return (a[:, i, k] * b[:, k, j]).reshape(-1).sum_by(cells.reshape(-1), math.prod(shape)).reshape(shape)
+
+
+def product(a: Expr, b: Expr) -> Expr:
+    """As `matmul`, for lanes of matrices whose product nothing will look into or differentiate."""
+    is_small = a.shape[2] <= large.MOST_ROWS or (a.is_constant and b.is_constant)
+    return matmul(a, b) if is_small else large.product(a, b)
+
+
+def gram(a: Expr) -> Expr:
+    """a a'. A large one has no derivatives, as its determinant has none."""
+    return mirrored(product(a, a.swapaxes(1, 2)))
 
 
 def exponential(matrix: Expr) -> Expr:
@@ -248,7 +307,11 @@ def _eigenvalues(matrix: Expr) -> Expr:
     symmetric = is_symmetric(matrix)
     if (symmetric.known() == 0).any():
         raise ValueError("eigen.vals needs a symmetric matrix")
-    return where(symmetric[:, None], sort(diagonal(_by_kernel(dense.diagonalise, mirrored(matrix)))), math.nan)
+    if matrix.shape[1] <= large.MOST_ROWS:
+        values = sort(diagonal(_by_kernel(dense.diagonalise, mirrored(matrix))))
+    else:
+        values = large.eigenvalues(matrix)
+    return where(symmetric[:, None], values, math.nan)
 
 
 def _define_on_square(name: str, body: Callable[[Expr], Expr], summary: str) -> None:

@@ -25,6 +25,7 @@ from pybugs.algebra import (
     stack,
     where,
 )
+from pybugs.library import large
 from pybugs.library.continuous import SHAPE_AT_ZERO, SMALLEST
 from pybugs.library.distribution import (
     COUNT,
@@ -44,20 +45,25 @@ from pybugs.library.function import describe_shape
 from pybugs.library.matrices import (
     cholesky,
     diagonal,
+    gram,
     inverse,
     inverted,
     is_symmetric,
     logdet,
-    matmul,
     mirrored,
     pattern,
+    product,
+    scaled_root,
     solve_transposed,
 )
 from pybugs.library.registry import register
+from pybugs.library.scatter import scatter
 from pybugs.library.special import LOG_2, LOG_PI, LOG_ROOT_2PI, lgamma, log1p, log_choose
 from pybugs.library.totals import declare_simplex, running_totals, total
 from pybugs.library.vectors import ranks
+from pybugs.library.whitening import regression_form, whitened
 
+MOST_PRODUCTS = 10_000  # of residuals, in rows of data that keep a term each
 ROUNDED_SHARES = 0.02  # how far from 1 observed shares may add up, having been rounded
 
 
@@ -123,8 +129,45 @@ def quadratic_terms(matrix: Expr, r: Expr) -> Expr:
     return concatenate([diagonal(matrix), matrix[:, i, j]]) * products * np.repeat([1.0, 2.0], [r.shape[1], i.size])
 
 
+class Gaussian(Elliptical):
+    """Its parameters are a mean and a matrix."""
+
+    pools = True
+
+    def precision(self, matrix: Expr) -> tuple[Expr, Expr]:
+        """With the log of its determinant."""
+        raise NotImplementedError
+
+    def _from_terms(self, x: Expr, mu: Expr, matrix: Expr) -> Expr:
+        precision, log_det = self.precision(matrix)
+        return 0.5 * log_det + (-0.5 * quadratic_terms(precision, x - mu)).sum() - x.shape[1] * LOG_ROOT_2PI
+
+    def _are_many(self, x: Expr, matrix: Expr) -> bool:
+        """Whether the lanes are data with one matrix, and too many for a node for each product of residuals."""
+        shared = x.is_constant and x.shape[0] > 1 and matrix.shape[0] == 1
+        return shared and x.shape[0] * int(pattern(matrix).sum()) > MOST_PRODUCTS and bool(np.isfinite(x.offset).all())
+
+    def log_density(self, x: Expr, mu: Expr, matrix: Expr) -> Expr:
+        if not (x.shape[1] > large.MOST_ROWS and self._are_many(x, matrix)):
+            return self._from_terms(x, mu, matrix)
+        (precision, log_det), r = self.precision(matrix), x - mu
+        return 0.5 * (log_det - (r * product(r[None], mirrored(precision))[0]).sum()) - x.shape[1] * LOG_ROOT_2PI
+
+    def log_factors(self, x: Expr, mu: Expr, matrix: Expr) -> Expr:
+        """Many rows of data are pooled into the first lane."""
+        varies = not (mu.is_constant and matrix.is_constant)
+        if not (varies and self._are_many(x, matrix) and (found := scatter(x.offset, mu))):
+            return self._from_terms(x, mu, matrix) if varies else self.log_density(x, mu, matrix)
+        (spread, rows), (precision, log_det), (lanes, d) = found, self.precision(matrix), x.shape
+        i, j = np.nonzero(np.tril(pattern(precision)))
+        squares = (precision[0, i, j] * (spread[i, j] * np.where(i == j, 1.0, 2.0))).sum()
+        if rows.size:
+            squares = squares + quadratic_terms(precision, rows).sum().sum()
+        return (lanes * (0.5 * log_det - d * LOG_ROOT_2PI) - 0.5 * squares) * (np.arange(lanes) == 0)
+
+
 @register
-class MultivariateNormal(Elliptical):
+class MultivariateNormal(Gaussian):
     """(2 pi)^(-d / 2) det(T)^(1 / 2) exp(-(x - mu)' T (x - mu) / 2); T is the precision matrix."""
 
     name, parameters = "dmnorm", {"mu": VECTOR, "T": MATRIX}
@@ -132,9 +175,8 @@ class MultivariateNormal(Elliptical):
     def conditions(self, mu: Expr, precision: Expr) -> list[tuple[str, Expr]]:
         return matrix_conditions("T", precision)
 
-    def log_density(self, x: Expr, mu: Expr, precision: Expr) -> Expr:
-        terms = -0.5 * quadratic_terms(precision, x - mu)
-        return 0.5 * logdet(mirrored(precision)) + terms.sum() - x.shape[1] * LOG_ROOT_2PI
+    def precision(self, matrix: Expr) -> tuple[Expr, Expr]:
+        return matrix, logdet(mirrored(matrix))
 
     def restated(self, mu: Expr, precision: Expr) -> tuple[Distribution, tuple[Expr, ...]]:
         """The inverse of a nearly singular covariance matrix is often not positive definite, by rounding alone."""
@@ -146,7 +188,7 @@ class MultivariateNormal(Elliptical):
 
 
 @register
-class NormalByCovariance(Elliptical):
+class NormalByCovariance(Gaussian):
     """dmnorm(mu, inverse(Sigma)); Sigma is the covariance matrix."""
 
     name, parameters = "dmnorm.vcov", {"mu": VECTOR, "Sigma": MATRIX}
@@ -154,9 +196,17 @@ class NormalByCovariance(Elliptical):
     def conditions(self, mu: Expr, covariance: Expr) -> list[tuple[str, Expr]]:
         return matrix_conditions("Sigma", covariance)
 
-    def log_density(self, x: Expr, mu: Expr, covariance: Expr) -> Expr:
-        terms = -0.5 * quadratic_terms(inverse(mirrored(covariance)), x - mu)
-        return -0.5 * logdet(mirrored(covariance)) + terms.sum() - x.shape[1] * LOG_ROOT_2PI
+    def precision(self, matrix: Expr) -> tuple[Expr, Expr]:
+        return inverse(mirrored(matrix)), -logdet(mirrored(matrix))
+
+    def _from_terms(self, x: Expr, mu: Expr, covariance: Expr) -> Expr:
+        """Under a large matrix, as in a Gaussian process, data need only its factor and not its inverse."""
+        found = scaled_root(mirrored(covariance)) if x.is_constant and x.shape[1] > large.MOST_ROWS else None
+        if found is None or regression_form(x - mu) is None:
+            return super()._from_terms(x, mu, covariance)
+        scale, root = found
+        squares = square(whitened(root, x - mu)) * (-0.5 / scale[:, None])
+        return squares.sum() - root.log_diagonal.sum() - root.size * (0.5 * log(scale) + LOG_ROOT_2PI)
 
     def deviation(self, mu: Expr, covariance: Expr) -> Values:
         return np.asarray(np.sqrt(np.abs(diagonal(covariance).known()).min(1)))
@@ -217,8 +267,18 @@ class PositiveDefinite(Multivariate):
             return where(i == j, log(packed), packed)
 
         log_jacobian = (u[:, i == j] * (d + 1 - np.arange(d))).sum() + d * LOG_2
-        value = hold(mirrored(matmul(lower, lower.swapaxes(1, 2))))
+        value = hold(gram(lower))
         return Coordinates("precision", leaves, value, log_jacobian, free)
+
+
+def wishart_factor(rng: Random, rate: Expr, half_df: Expr) -> Expr:
+    """The lower Cholesky factor of a draw, by Bartlett's decomposition."""
+    lanes, d, _ = rng.shape
+    (i, j), nodes = np.tril_indices(d, -1), np.zeros(rng.shape, np.int32)
+    nodes[:, i, j] = rng.shaped(lanes, i.size).normal().nodes(rng.graph)
+    roots = sqrt(2 * rng.shaped(lanes, d).gamma(half_df[:, None] - 0.5 * np.arange(d)))
+    nodes[:, np.arange(d), np.arange(d)] = roots.nodes(rng.graph)
+    return product(cholesky(inverse(rate)), Expr.of(rng.graph, nodes)).rearranged(np.tril)
 
 
 @register
@@ -239,12 +299,7 @@ class Wishart(PositiveDefinite):
         return density - log_multigamma(0.5 * k, d) + self.valid(x)
 
     def draw(self, rng: Random, rate: Expr, k: Expr) -> Expr:
-        """Bartlett's decomposition."""
-        lanes, d, _ = rng.shape
-        roots = sqrt(2 * rng.shaped(lanes, d).gamma(0.5 * (k[:, None] - np.arange(d))))
-        columns = where(np.eye(d), roots[:, None], rng.normal().rearranged(np.triu))
-        factor = solve_transposed(cholesky(rate)[:, None], columns)
-        return mirrored(matmul(factor.swapaxes(1, 2), factor))
+        return gram(wishart_factor(rng, rate, 0.5 * k))
 
 
 @register

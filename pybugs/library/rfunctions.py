@@ -9,7 +9,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, concatenate, exp, floor, log, maximum, minimum, square, where
 from pybugs.library.function import ANY, MATRIX, SCALAR, VECTOR, Function, describe_shape, limit_size
-from pybugs.library.matrices import cholesky, diagonal, inverse, matmul, solve_transposed
+from pybugs.library.matrices import cholesky, diagonal, gram, inverse, matmul, solve_transposed
 from pybugs.library.registry import FUNCTIONS, R_FUNCTIONS, add
 from pybugs.library.special import log1p, loggam
 from pybugs.library.vectors import combine
@@ -74,8 +74,7 @@ def _square(name: str, matrix: Expr) -> Expr:
 
 
 def _from_cholesky(upper: Expr) -> Expr:
-    upper = _square("cholesky =", upper).rearranged(np.triu)
-    return matmul(upper.swapaxes(1, 2), upper)
+    return gram(_square("cholesky =", upper).rearranged(np.triu).swapaxes(1, 2))
 
 
 def _backsolve(upper: Expr, b: Expr) -> Expr:

@@ -12,12 +12,12 @@ from pybugs.library.continuous import Normal
 from pybugs.library.distribution import POSITIVE, REAL, VECTOR, Distribution, Domain
 from pybugs.library.draws import Random
 from pybugs.library.elementwise import arccos
-from pybugs.library.matrices import cholesky, diagonal, inverse
+from pybugs.library.matrices import cholesky, inverse
 from pybugs.library.multivariate import Elliptical, Multivariate, quadratic_terms
 from pybugs.library.registry import register
 from pybugs.library.spatial.adjacency import Array, refuse
-from pybugs.library.spatial.whitening import regression_form, solve, whitened
 from pybugs.library.special import LOG_ROOT_2PI
+from pybugs.library.whitening import Lower, regression_form, root_of, whitened
 
 SITES = {"mu": VECTOR, "x": VECTOR, "y": VECTOR}
 NUGGET = 1e-10  # of the variance, added at predicted points so that they may coincide with others
@@ -29,9 +29,9 @@ def _points(x: Expr, y: Expr) -> Array:
     return x.offset + 1j * y.offset
 
 
-def _log_density(lower: Expr, tau: Expr, terms: Expr) -> Expr:
-    """For the covariance L L' / tau, given the terms of the quadratic form."""
-    normaliser = lower.shape[1] * (0.5 * log(tau) - LOG_ROOT_2PI) - log(diagonal(lower)).sum()
+def _log_density(log_diagonal: Expr, tau: Expr, terms: Expr) -> Expr:
+    """For the covariance L L' / tau, given the logs of L's diagonal and the terms of the quadratic form."""
+    normaliser = log_diagonal.shape[1] * (0.5 * log(tau) - LOG_ROOT_2PI) - log_diagonal.sum()
     return normaliser - 0.5 * (tau[:, None] * terms).sum()
 
 
@@ -72,10 +72,10 @@ class Field(Elliptical):
 
     def log_density(self, value: Expr, mu: Expr, x: Expr, y: Expr, tau: Expr, *shape: Expr) -> Expr:
         matrix, r = self.between(_points(x, y), _points(x, y), *shape), value - mu
-        lower = cholesky(matrix)
+        root = root_of(matrix)
         # Whitening is cheaper, but a field that is itself unknown must show its precision matrix to the samplers.
-        terms = square(whitened(lower, r)) if regression_form(r) else quadratic_terms(inverse(matrix), r)
-        return _log_density(lower, tau, terms)
+        terms = square(whitened(root, r)) if regression_form(r) else quadratic_terms(inverse(matrix), r)
+        return _log_density(root.log_diagonal, tau, terms)
 
     def draw(self, rng: Random, mu: Expr, x: Expr, y: Expr, tau: Expr, *shape: Expr) -> Expr:
         return _draw(rng, mu, cholesky(self.between(_points(x, y), _points(x, y), *shape)), tau)
@@ -136,12 +136,13 @@ class JointPrediction(Prediction, Multivariate):
         points = _points(concatenate([field_x, x]), concatenate([field_y, y]))
         nugget = np.diag(NUGGET * (np.arange(points.shape[1]) >= n))
         lower = cholesky(self.source.between(points, points, *shape) + nugget)
-        mean = mu + (lower[:, n:, :n] * whitened(lower[:, :n, :n], field - field_mu)[:, None]).sum()
+        mean = mu + (lower[:, n:, :n] * whitened(Lower(lower[:, :n, :n]), field - field_mu)[:, None]).sum()
         return mean, lower[:, n:, n:], tau
 
     def log_density(self, value: Expr, *parameters: Expr) -> Expr:
         mean, lower, tau = self._given_field(*parameters)
-        return _log_density(lower, tau, square(whitened(lower, value - mean)))
+        root = Lower(lower)
+        return _log_density(root.log_diagonal, tau, square(whitened(root, value - mean)))
 
     def draw(self, rng: Random, *parameters: Expr) -> Expr:
         return _draw(rng, *self._given_field(*parameters))
@@ -157,9 +158,9 @@ class SitePrediction(Prediction):
         """The mean and precision."""
         field_mu, field_x, field_y, tau, *shape = source
         points = _points(field_x, field_y)
-        lower = cholesky(self.source.between(points, points, *shape))
-        loadings = solve(lower, self.source.between(_points(x, y)[:, None], points, *shape))[:, 0]
-        mean = mu + (loadings * whitened(lower, field - field_mu)).sum()
+        root = root_of(self.source.between(points, points, *shape))
+        loadings = root.solve(self.source.between(_points(x, y)[:, None], points, *shape))[:, 0]
+        mean = mu + (loadings * whitened(root, field - field_mu)).sum()
         return mean, tau / maximum(1 - square(loadings).sum(), NUGGET)
 
     def log_density(self, value: Expr, *parameters: Expr) -> Expr:

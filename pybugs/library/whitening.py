@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from pybugs.algebra import Expr, Primitive, store
+from pybugs.algebra import Expr, Primitive, log, store
 from pybugs.algebra.calculus import linear_parts
+from pybugs.library import large
+from pybugs.library.matrices import cholesky, diagonal, is_large
 from pybugs.native.jit import Result, Vector, length, reduction
 
 MOST_COLUMNS = 12
@@ -24,10 +26,25 @@ def _substitute(out: Result, rows: Vector, b: Vector) -> None:
 _SUBSTITUTE = Primitive(_substitute, cost=2000)
 
 
-def solve(lower: Expr, b: Expr) -> Expr:
-    """The z with L z = b, for L of (lanes, n, n) and b of (lanes, columns, n)."""
-    i, j = np.tril_indices(b.shape[-1])
-    return _SUBSTITUTE(lower[:, None, i, j], b, size=b.shape[-1])
+class Lower:
+    """Lanes of lower triangular matrices, with what `large.Root` offers for factors that LAPACK holds."""
+
+    def __init__(self, lower: Expr) -> None:
+        self.lower, self.size = lower, lower.shape[1]
+
+    @property
+    def log_diagonal(self) -> Expr:
+        return log(diagonal(self.lower))
+
+    def solve(self, b: Expr) -> Expr:
+        """The z with L z = b, for b of (lanes, columns, n)."""
+        i, j = np.tril_indices(self.size)
+        return _SUBSTITUTE(self.lower[:, None, i, j], b, size=self.size)
+
+
+def root_of(matrix: Expr) -> Lower | large.Root:
+    """The Cholesky factor."""
+    return large.Root(matrix) if is_large(matrix) else Lower(cholesky(matrix))
 
 
 def regression_form(r: Expr) -> tuple[Expr, Expr] | None:
@@ -47,7 +64,7 @@ def regression_form(r: Expr) -> tuple[Expr, Expr] | None:
     return Expr.of(graph, unknowns), Expr(columns)
 
 
-def whitened(lower: Expr, r: Expr) -> Expr:
+def whitened(root: Lower | large.Root, r: Expr) -> Expr:
     """L^-1 r. Where it can, it stays a sum over the unknowns in r, so that they keep their Gaussian updates."""
     unknowns, columns = regression_form(r) or (Expr(np.ones((1, 1))), r[:, None])
-    return (unknowns[:, :, None] * solve(lower, columns)).sum(1)
+    return (unknowns[:, :, None] * root.solve(columns)).sum(1)
