@@ -1,0 +1,97 @@
+"""Collapsed Gibbs sampling, for labels such as a topic model's."""
+
+import numpy as np
+
+from pybugs.algebra import Nodes, concatenate, exp, fold, maximum, where
+from pybugs.algebra.graph import as_nodes, row_starts
+from pybugs.analysis.component import Component
+from pybugs.analysis.tallies import Tallies, as_tallies, normalisers
+from pybugs.analysis.terms import leaves_of
+from pybugs.engine.compiler import compile_tapes
+from pybugs.engine.instructions import Tape
+from pybugs.engine.layout import Layout
+from pybugs.moves.kernels import collapsed
+from pybugs.moves.move import Move
+from pybugs.moves.step import Rest, Step
+from pybugs.native.jit import record
+from pybugs.system.records import read_only
+
+LABEL_COST, ENTRY_COST, CELL_COST = 16.0, 2.0, 30.0  # nanoseconds
+# With fewer shares, or more terms for each, it is better to sum the labels out.
+FEWEST_SHARES, MOST_TERMS_FOR_EACH = 40, 300
+
+
+def _earlier(options: Nodes, places: Nodes) -> Nodes:
+    """For each entry, how many before it in its option have its place. Both must be sorted."""
+    position = np.arange(options.size, dtype=np.int32)
+    is_first = np.append(True, (options[1:] != options[:-1]) | (places[1:] != places[:-1]))
+    return position - np.maximum.accumulate(position * is_first)
+
+
+@read_only
+class Collapsed(Step):
+    tallies: Tallies
+
+    def compile(self, layout: Layout) -> Move:
+        graph, t = layout.graph, self.tallies
+        rows, cells = t.row_starts.size - 1, int(t.row_starts[-1])
+        row_of = np.repeat(np.arange(rows, dtype=np.int32), np.diff(t.row_starts))
+        totals = cells + row_of[t.cells]
+        repeats = np.stack([_earlier(t.options, t.cells), _earlier(t.options, totals)], 1)
+        starts = row_starts(t.options, t.labels.size * t.width)
+        scores = where(t.scores > -np.inf, t.scores, -np.inf)  # NaN is impossible too
+        weights = exp(scores - fold(maximum, scores)[:, None])
+        priors = concatenate([t.priors, t.priors.sum_by(row_of, rows)])
+        given = compile_tapes(layout, [priors.nodes(graph), weights.nodes(graph)])
+        shares = compile_tapes(layout, [t.shares.nodes(graph)])
+        find_shares = shares.body
+        table = record(
+            collapsed.Table,
+            labels=t.labels.size,
+            width=t.width,
+            rows=rows,
+            cells=cells,
+            repeated=repeats.any(),
+            paired=(np.diff(starts) == 2).all() and not repeats.any(),
+            label_slots=layout.slots(t.labels),
+            lo=graph.lo[t.labels],
+            starts=starts,
+            entries=as_nodes(np.stack([t.cells, totals], 1)),
+            repeats=repeats[: len(repeats) * repeats.any()].astype(float),
+            row_starts=t.row_starts,
+            slots=layout.slots(t.leaves),
+            find_shares=find_shares.words,
+            shares=shares.offsets[0],
+            begun=layout.reserve(1),
+            priors=given.offsets[0],
+            weights=given.offsets[1],
+            counts=layout.reserve(cells + rows),
+            running=layout.reserve(t.width + 1),
+        )
+        cost = LABEL_COST * t.labels.size + ENTRY_COST * t.cells.size + CELL_COST * cells
+        return Move(
+            self.leaves, given.body + Tape.calling(collapsed.update, None, table, kept=(find_shares,), cost=cost)
+        )
+
+
+def labels_with_conjugate_rows(component: Component, rest: Rest) -> list[Step] | None:
+    style, graph, terms = component.style, component.graph, component.terms
+    states = [group for group in component.groups if component.is_finite(group)]
+    if not (states and component.intact and style.integrates and style.sums != "always" and style.block == "judged"):
+        return None
+    if leaves_of(component.smooth).size < FEWEST_SHARES and style.sums == "judged":
+        return None
+    beside = component.among(component.smooth, graph.leaves_of(terms.nodes[terms.touch(leaves_of(states))]))
+    rows = [(group, nodes) for group in beside if (nodes := normalisers(graph, group)) is not None]
+    shares = leaves_of([group for group, _ in rows])
+    others = leaves_of(beside).size - shares.size
+    if not rows or (
+        style.sums == "judged" and shares.size < max(FEWEST_SHARES, others, len(terms) / MOST_TERMS_FOR_EACH)
+    ):
+        return None
+    labels = component.among(states, graph.leaves_of(terms.nodes[terms.touch(shares)]))
+    if (tallies := as_tallies(terms, leaves_of(labels), rows)) is None:
+        return None
+    kind, reason = "collapsed Gibbs", "labels only add to the counts of Dirichlet or beta rows"
+    step = Collapsed(*Step.basics(component, kind, reason, np.append(tallies.labels, shares)), tallies)
+    return [step, *rest(component.without([*labels, *(group for group, _ in rows)], intact=True, may_defer=False))]
