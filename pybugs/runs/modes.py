@@ -66,7 +66,11 @@ class Search:
         if self.surveyable:  # before they are tuned for long steps
             scouts.settle(self.run, early := scouts.send(self.run, starts, states, self._sent), EARLY_BURNIN)
             self._note_leads(early.walk(EARLY_BURNIN))
-        scouts.settle(self.run, sent := scouts.send(self.run, starts, states, self._sent), SCOUT_BURNIN)
+        # A place with few states needs those of the scouts that come to it.
+        known = [place for place in places if place is self.home or len(place.states) >= 2 * SCOUT_DRAWS]
+        scouts.settle(self.run, sent := scouts.send(self.run, starts, states, self._sent), SCOUT_BURNIN, known)
+        if not sent.chains:
+            return weighty(places)
         self._note_leads(seen := sent.walk(SCOUT_DRAWS))
         return weighty(gather(places, self.landscape, sent.chains, seen))
 

@@ -20,7 +20,8 @@ class Passage(NamedTuple):
 
 def _visits(states: Floats, place: Place, other: Place) -> np.ndarray:
     """Which states are nearer to one place than to another."""
-    columns = place.gaps(other)
+    if not (columns := place.gaps(other)).size:  # further chains have shown them to be one
+        return np.zeros(states.shape[:-1], bool)
     ours, theirs = (np.abs(states[..., columns] - end.states[:, columns].mean(0)) for end in (place, other))
     return np.asarray((ours < theirs).mean(-1) > 0.5)
 

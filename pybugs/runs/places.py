@@ -24,8 +24,12 @@ class Place:
     chains: list[Chain]
 
     @cached_property
+    def _heights(self) -> Floats:
+        return self.landscape.heights(self.states[:: 1 + len(self.states) // MOST_HEIGHTS])
+
+    @cached_property
     def height(self) -> float:
-        return float(self.landscape.heights(self.states[:: 1 + len(self.states) // MOST_HEIGHTS]).mean())
+        return float(self._heights.mean())
 
     @cached_property
     def fit(self) -> Mixture:
@@ -49,6 +53,13 @@ class Place:
         least, most = self._ranges[[0, 3]][:, self.landscape.smooth]
         margin = (most - least) / 5
         return np.asarray(((points < least - margin) | (points > most + margin)).any(1))
+
+    def holds(self, state: Floats) -> bool:
+        """Whether a state is within this place's range in every leaf, to a fifth of it, and is no lower."""
+        least, most = self._ranges[[0, 3]]
+        margin = (most - least) / 5
+        inside = ((least - margin <= state) & (state <= most + margin)).all()
+        return bool(inside and self.landscape.heights(state[None])[0] >= self._heights.min())
 
     def straddles(self, other: "Place") -> bool:
         return bool(other.outside(self.states[:, self.landscape.smooth]).mean() > STRAYED)

@@ -12,9 +12,12 @@ from pybugs.algebra import store
 from pybugs.analysis.landscape import Landscape
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import ModelError
+from pybugs.planning.chain import Chain
 from pybugs.posterior.parts import Role, gathered
 from pybugs.runs.ensemble import Ensemble, Floats
+from pybugs.runs.places import Place
 from pybugs.runs.run import SCOUTS, Run
+from pybugs.runs.threads import in_parallel, uninterrupted
 
 PATHS, POINTS_ON_A_PATH, MOST_FACTORS = 4, 48, 50_000
 REACHES = (1.0, 0.5, 20.0)  # of the plausible range, which a steep function of a leaf makes narrow
@@ -24,6 +27,7 @@ DISTANCES = 2.0 ** np.arange(25)  # in sds
 FAR = 3  # the first of them that is beyond the chains' own reach
 # The log of the mass at a distance, beside that at home: how low a shelf may lie, and a rise beyond a valley.
 SHELF, RISE, DEEPEST = 6.0, 1.0, 60.0
+STAY, FEWEST_LOOKS = 0.1, 3  # the share of its burn-in that a scout must spend in a place to have joined it
 
 
 def far_starts(run: Run, first: int, count: int) -> list[Floats]:
@@ -120,10 +124,42 @@ def send(run: Run, starts: Sequence[Floats], states: Sequence[Floats], number: i
     return scouts
 
 
-def settle(run: Run, scouts: Ensemble, burnin: int) -> None:
+class _Scout:
+    """A chain in its burn-in. Once it has stayed for a while in a known place, it is only one more chain there."""
+
+    def __init__(self, chain: Chain, burnin: int) -> None:
+        self.chain, self._burning = chain, chain.burn(burnin, brief=True)
+        self.done, self.finished = 0.0, False
+        self._place: Place | None = None
+        self._stay: list[Floats] = []
+        self._since = 0.0
+
+    def go_on(self) -> None:
+        done = next(self._burning, None)
+        self.done, self.finished = (1.0, True) if done is None else (done, False)
+
+    def has_joined(self, places: Sequence[Place]) -> bool:
+        state = self.chain.memory[self.chain.sampler.glimpses.slots]
+        place = next((place for place in places if place.holds(state)), None)
+        if place is None or place is not self._place:
+            self._place, self._stay, self._since = place, [], self.done
+        self._stay.append(state)
+        if place is None or len(self._stay) < FEWEST_LOOKS or self.done - self._since < STAY:
+            return False
+        return not place.gaps(Place(place.landscape, np.array(self._stay), [])).size
+
+
+def settle(run: Run, scouts: Ensemble, burnin: int, known: Sequence[Place] = ()) -> None:
+    """Burn the scouts in. Those that come to a known place on the way leave the party."""
+    party = [_Scout(chain, burnin) for chain in scouts.chains]
+    going = party.copy()
     run.progress.begin("looking for other modes")
     try:
-        for fraction in scouts.burn(burnin, brief=True):
-            run.progress.show(fraction)
+        while going:
+            with uninterrupted():
+                in_parallel(lambda index: going[index].go_on(), len(going), run.threads)
+            going[:] = [scout for scout in going if not (scout.finished or scout.has_joined(known))]
+            run.progress.show(min((scout.done for scout in going), default=1.0))
     finally:
         run.progress.wipe()
+    scouts.chains = [scout.chain for scout in party if scout.finished]

@@ -115,6 +115,17 @@ def test_a_plain_posterior_sends_no_scouts(monkeypatch):
     assert default_run(text, {"y": [1, 2, 3, 4]}, "a", seed=1).length == 2500
 
 
+@pytest.mark.parametrize("start, staying", [(6.3, 0), (-6.3, 1)])
+def test_a_scout_stops_only_in_a_place_that_is_known(start, staying):
+    model = pybugs.loads("model { y ~ dnorm(x * x, 100)  x ~ dnorm(0, 0.04) }", {"y": 36}, [{"x": 6}])
+    run = model.sample(1000, seed=1, sampler={"x": "slice"}).run
+    home = Place(run.sampler.landscape, run.glimpses[0], run.ensemble.chains)
+    assert home.states.min() > 0
+    party = modes.scouts.send(run, [np.array([start])], [], 1)
+    modes.scouts.settle(run, party, 500, [home])
+    assert len(party.chains) == staying
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_regime_that_moves_a_latent_layer_is_weighed(seed):
     text = """a ~ dnorm(0.3, 1)  side <- ilogit(50 * a)  y ~ dnorm(1.0E-4 * (b[1] + b[2]), 1)
