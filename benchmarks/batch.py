@@ -9,16 +9,20 @@ import argparse
 import math
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.engines import JAGS, MODULES, Engine, Job, run_pybugs
+from benchmarks.engines import JAGS, MODULES, Engine, Job
 from benchmarks.harness import Report, Values, bugs_list, least, parse_options, r_dump
 from benchmarks.processes import execute, rscript
 from benchmarks.scores import effective_sizes
+from pybugs.batch.family import Family
+from pybugs.errors import Source
+from pybugs.read import Template
 from pybugs.system.cores import available_cores
 
 BURNIN, PILOT_ITERATIONS = 500, 10_000
@@ -63,10 +67,23 @@ STUDIES = {
 }
 
 
-def _ess_per_iteration(engine: Engine, study: Study, pilots: int) -> float:
-    jobs = (Job(study.model, study.shared | {"y": y}, MONITORS, burnin=BURNIN) for y in study.simulate(pilots))
-    sizes = [effective_sizes(engine(job, PILOT_ITERATIONS).draws).min() for job in jobs]
-    return float(np.median(sizes)) / PILOT_ITERATIONS
+def _jags_pilots(engine: Engine, study: Study, pilots: int) -> Iterator[np.ndarray]:
+    for y in study.simulate(pilots):
+        yield engine(Job(study.model, study.shared | {"y": y}, MONITORS, burnin=BURNIN), PILOT_ITERATIONS).draws
+
+
+def _our_pilots(study: Study, pilots: int) -> Iterator[np.ndarray]:
+    """By a sampler that the fits share, since a batch tunes more briefly than a single run."""
+    template = Template(Source("<model>", study.model), study.shared, None, None, (), partial=True)
+    responses = [template.values_in({"y": y}) for y in study.simulate(pilots)]
+    family = Family(replace(template.completed(responses[0]), data=template.data), responses[0])
+    for seed, own in enumerate(responses):
+        family.starter.responses = own
+        yield family.sample(PILOT_ITERATIONS, burnin=BURNIN, monitor=MONITORS, seed=seed, progress=False).values[:, 0]
+
+
+def _ess_per_iteration(pilots: Iterator[np.ndarray]) -> float:
+    return float(np.median([effective_sizes(draws).min() for draws in pilots])) / PILOT_ITERATIONS
 
 
 def _write(study: Study, fits: int, folder: Path) -> None:
@@ -87,7 +104,8 @@ def _ours(folder: Path, iterations: int, workers: int) -> float:
 def _measure(report: Report, name: str, options: argparse.Namespace) -> None:
     study, pilots = STUDIES[name], 1 if options.quick else 15
     engines = dict(zip(MODULES, JAGS.values(), strict=True)) if options.jags else {}
-    rates = {key: _ess_per_iteration(engine, study, pilots) for key, engine in {"ours": run_pybugs, **engines}.items()}
+    rates = {key: _ess_per_iteration(_jags_pilots(engine, study, pilots)) for key, engine in engines.items()}
+    rates["ours"] = _ess_per_iteration(_our_pilots(study, pilots))
     for fits, ess in [(20, 1000)] if options.quick else [(100, 1000), (1000, 1000)]:
         lengths = {key: math.ceil(ess / rate) for key, rate in rates.items()}
         with tempfile.TemporaryDirectory() as folder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -59,6 +60,7 @@ class Dispatcher:
         self._again: deque[_Chunk] = deque()
         self._last_chances: deque[_Chunk] = deque()
         self._size, self._packed = 1, b""
+        self._total = self._left = math.inf
         cleanup.callback(lambda: [future.cancel() for future in self._running])
 
     def _capacity(self) -> int:
@@ -110,8 +112,10 @@ class Dispatcher:
         if self._last_chances:
             return None if self._running else self._last_chances[0]
         chunk, size = [], 0
-        for task in islice(tasks, self._size):
+        # Chunks shrink towards the end, so that the workers finish together.
+        for task in islice(tasks, max(1, int(min(self._size, self._left / (2 * self._workers))))):
             chunk.append(task)
+            self._left = self._total - task.number - 1
             if (size := size + len(task.data)) > CHUNK_BYTES:
                 break
         return _Chunk(chunk) if chunk else None
@@ -137,10 +141,11 @@ class Dispatcher:
         return list(zip(chunk.tasks, outcomes, strict=True))
 
     def run(
-        self, packed: bytes, tasks: Iterator[Task], proven: Callable[[], bool]
+        self, packed: bytes, tasks: Iterator[Task], total: int | None, proven: Callable[[], bool]
     ) -> Iterator[list[tuple[Task, Outcome]]]:
         """Yields fits as they finish. `proven` says whether the model is already known to have worked."""
         self._packed, first = packed, list(islice(tasks, TRIAL_FITS))
+        self._total = self._left = total or math.inf
         if not first:
             return
         if self._executor is None:

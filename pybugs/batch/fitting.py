@@ -249,7 +249,7 @@ def _run(
         cleanup.callback(progress.wipe)
         progress.begin("")
         try:
-            for finished in dispatcher.run(pickle.dumps(job), tasks, proven=lambda: ledger.resumed > 0):
+            for finished in dispatcher.run(pickle.dumps(job), tasks, sets.total, proven=lambda: ledger.resumed > 0):
                 ledger.record(finished)
                 progress.count(len(ledger.fits), sets.total, "fits", skipped=ledger.resumed)
         except KeyboardInterrupt:

@@ -10,6 +10,7 @@ import gc
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -130,6 +131,8 @@ def _serve() -> None:
     sys.stdout = sys.stderr
     replies.write(_READY)
     replies.flush()
+    # A worker has nothing to save, and a run then need not put the signal off at each step.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.disable()
     import pybugs.batch.work  # noqa: F401 - loaded while the first worker tries the model
 
