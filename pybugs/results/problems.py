@@ -77,6 +77,22 @@ def _suspects(values: Array, rows: Sequence[int], fewest_effective: float) -> li
     return [rows[k] for k in np.flatnonzero(suspect).tolist()]
 
 
+def _effective(bulk: Array, tail: Array) -> Array:
+    """Tail quantiles are asked for half as many effective draws, since their estimate is noisier."""
+    return np.minimum(bulk, 2 * tail)
+
+
+def slowest(values: Array, fewest_effective: float) -> tuple[int, float]:
+    """The row with the fewest effective draws, and their number. That is infinite if all clearly have enough."""
+    from pybugs.results.diagnostics import rank_diagnostics
+
+    if not (suspects := _suspects(values, range(len(values)), fewest_effective)):
+        return 0, math.inf
+    _, bulk, tail = rank_diagnostics(_thinned(values, EXAMINED_DRAWS), suspects)
+    sizes = np.nan_to_num(_effective(bulk, tail), nan=math.inf)
+    return suspects[sizes.argmin()], float(sizes.min())
+
+
 def apart_from_others(values: Array) -> str:
     """A clause that names the one chain that differs in these nodes, if the others agree."""
     chains = values.shape[1]
@@ -115,8 +131,7 @@ def diagnose(
 
     values = _thinned(draws.values, max(EXAMINED_DRAWS, int(80 * fewest_effective)))
     rhat, bulk, tail = known or rank_diagnostics(values, suspects)
-    # Tail quantiles are asked for half as many effective draws, since their estimate is noisier.
-    shortfall = fewest_effective / np.minimum(bulk, 2 * tail)
+    shortfall = fewest_effective / _effective(bulk, tail)
     if not ((rhat > largest_rhat) | (shortfall > 1)).any():
         return []
     apart = [k for k in np.argsort(-rhat).tolist() if rhat[k] > largest_rhat]

@@ -4,17 +4,17 @@ Each decision depends only on the draws and on counters that a checkpoint holds,
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from pybugs.errors import warn
 from pybugs.results.draws import Draws
 from pybugs.results.problems import FEWEST_EFFECTIVE
-from pybugs.runs.ensemble import Floats
 from pybugs.runs.inspection import Inspection, fall_back
 from pybugs.runs.memory import NoRoom
 from pybugs.runs.modes import Search
+from pybugs.runs.precision import precision_of
 from pybugs.runs.run import Run
 from pybugs.runs.settings import DEFAULT_BURNIN
 from pybugs.runs.threads import uninterrupted
@@ -29,33 +29,6 @@ CAP_NANOSECONDS, LEAST_CAP, GREATEST_CAP = 1.5e10, 20_000, 2_000_000
 SHARE_OF_CAP_FOR_MODES = 1 / 8
 MOST_SEARCHES, SETTLING_SWEEPS = 4, 200
 PRECISION_GROWTH, PRECISION_PATIENCE = 1.1, 200
-
-
-class Precision(NamedTuple):
-    """The multivariate effective sample size of the monitored nodes, and the bound that it had to pass."""
-
-    ess: float
-    bound: int
-    eps: float
-    nodes: int
-
-    @property
-    def reached(self) -> bool:
-        return self.ess > self.bound
-
-    def __str__(self) -> str:
-        size = f"{self.ess:.0f}" if math.isfinite(self.ess) else "unknown"
-        verdict = "passes" if self.reached else "has not reached"
-        nodes = f"{self.nodes} node{'s' * (self.nodes != 1)}"
-        return f"multivariate ESS {size} {verdict} the bound {self.bound} for {nodes} at precision {self.eps:g}"
-
-
-def precision_of(values: Floats, eps: float) -> Precision:
-    """Constant nodes do not count."""
-    from pybugs.results.precision import minimum_ess, multivariate_ess
-
-    nodes = max(1, int((values.min(axis=(1, 2)) != values.max(axis=(1, 2))).sum())) if values.size else len(values)
-    return Precision(multivariate_ess(values), minimum_ess(nodes, eps), eps, nodes)
 
 
 def draws_of(run: Run) -> Draws:
@@ -74,6 +47,10 @@ def _cap(run: Run) -> int:
         if settings.until_precise:
             cap = max(cap, PRECISION_PATIENCE * settings.thin * _least_draws(run))
     return cap + (settings.burnin or 0)
+
+
+def _aim(run: Run) -> int:
+    return FEWEST_EFFECTIVE if run.settings.until_precise else AIMED_EFFECTIVE_DRAWS
 
 
 def _least_draws(run: Run) -> int:
@@ -138,7 +115,9 @@ def _mend(run: Run, chains_differ: bool, settled: bool = True) -> bool:
     with uninterrupted():
         run.searches = MOST_SEARCHES if run.ensemble.chains[0].mixture else run.searches + 1
         if changed:
-            run.burn(0)
+            # A record that grew only because some chains were in the wrong place need not be as long again.
+            brought_together = chains_differ and settled and not run.ensemble.chains[0].mixture
+            run.burn(0, goal=min(run.goal, _least_draws(run) * run.thin) if brought_together else None)
             run.before += SETTLING_SWEEPS
     return changed
 
@@ -147,8 +126,7 @@ def _go_further(run: Run, inspection: Inspection) -> bool:
     """Judge the record, and if it falls short, set a new goal. False means that the run is over."""
     eps = run.settings.until_precise
     precision = precision_of(run.values, eps) if eps else None
-    aim = FEWEST_EFFECTIVE if precision else AIMED_EFFECTIVE_DRAWS
-    problems = find_problems(draws_of(run), run.continuous, inspection.problems, aim)
+    problems = find_problems(draws_of(run), run.continuous, inspection.problems, _aim(run))
     kinds = {problem.kind for problem in problems}
     cap, used, length = _cap(run), run.before + run.sweeps, run.sweeps
     # Missed mass is worth a new record beyond the usual cap, but not beyond one that the user set.
@@ -211,15 +189,26 @@ def _carry_on(run: Run) -> Inspection:
             return inspection
 
 
+def _carry_on_in_view(run: Run) -> Inspection:
+    if run.choosing and run.progress.wanted:
+        from pybugs.runs.outlook import Outlook
+
+        run.progress.outlook = Outlook(run, _aim(run), partial(_cap, run))
+    try:
+        return _carry_on(run)
+    finally:
+        run.progress.outlook = None
+
+
 def complete(run: Run) -> None:
     """Carry a run on from wherever it is to its end. If it then fails its audit, make it again with plain updates."""
     run.findings = []
-    inspection = _carry_on(run)
+    inspection = _carry_on_in_view(run)
     if inspection.fault and not run.plain:
         goal = run.goal
         with uninterrupted():
             fall_back(run, inspection.fault)
             plan(run)
             run.goal = run.goal if run.choosing else goal
-        inspection = _carry_on(run)
+        inspection = _carry_on_in_view(run)
     run.findings = [*run.unweighed, *inspection.problems, *([inspection.fault] if inspection.fault else [])]

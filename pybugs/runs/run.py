@@ -180,8 +180,8 @@ class Run:
             self.sampler.begin_record(chain.memory)
         self.buffer = np.empty((self.recorded.size, self.settings.chains, 0))
 
-    def _tune(self, ensemble: Ensemble, iterations: int, label: str) -> None:
-        self.progress.begin(label)
+    def _tune(self, ensemble: Ensemble, iterations: int, stage: str, detail: str = "") -> None:
+        self.progress.begin(stage, detail)
         for fraction in ensemble.burn(iterations):
             self.progress.show(fraction)
             if not self.burnt:
@@ -212,7 +212,7 @@ class Run:
         """Tune and burn in, then begin the record afresh. If this is interrupted, the run is as it was before."""
         earlier = self.ensemble.states() if self.burnt else None
         try:
-            self._tune(self.ensemble, iterations, f"burn-in to iteration {self.before + self.sweeps + iterations:,}")
+            self._tune(self.ensemble, iterations, "burn-in", f"to iteration {self.before + self.sweeps + iterations:,}")
             better = self._audition(iterations)
         except KeyboardInterrupt:
             if earlier:
@@ -246,7 +246,7 @@ class Run:
         self.reserve(until)
         if not done:
             self.origin = self.ensemble.states()
-        self.progress.begin(f"sampling to iteration {self.before + until:,}")
+        self.progress.begin("sampling", f"to iteration {self.before + until:,}")
         try:
             for _ in self.ensemble.sample(self.buffer, until, self.thin):
                 self.progress.show((self.sweeps - done) / iterations)

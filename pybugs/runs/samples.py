@@ -19,6 +19,7 @@ from pybugs.results.table import Table
 from pybugs.runs import length
 from pybugs.runs.built import BuiltModel
 from pybugs.runs.ensemble import Floats
+from pybugs.runs.precision import Precision, precision_of
 from pybugs.runs.run import Run
 from pybugs.runs.settings import Settings, whole
 from pybugs.runs.verdict import find_problems
@@ -123,10 +124,10 @@ class Samples(Draws):
         return bool(self._source.chose_length)
 
     @cached_property
-    def precision(self) -> length.Precision | None:
+    def precision(self) -> Precision | None:
         """For a run with `until_precise`: the multivariate ESS and its bound."""
         eps = self._settings.until_precise
-        return length.precision_of(self.values, eps) if eps else None
+        return precision_of(self.values, eps) if eps else None
 
     @cached_property
     def problems(self) -> list[Problem]:

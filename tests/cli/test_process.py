@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -64,19 +65,36 @@ def test_a_killed_run_resumes_exactly(pybugs):
     assert pybugs("resume s --iter 20000 --format csv").out == unbroken
 
 
-@posix_only
-def test_a_terminal_gets_a_progress_bar(folder):
+def on_a_terminal(command, until, columns=80):
+    import termios
+
     ours, theirs = os.openpty()
-    with subprocess.Popen(LONG_RUN, stderr=theirs) as run:
+    termios.tcsetwinsize(theirs, (24, columns))
+    with subprocess.Popen(command, stderr=theirs) as run:
         os.close(theirs)
-        shown = b""
+        shown = ""
         try:
-            while b"sampling to iteration" not in shown:
-                shown += os.read(ours, 1000)
+            while not re.search(until, shown):
+                shown += os.read(ours, 1000).decode()
         finally:
             run.kill()
     os.close(ours)
-    assert b"\r[" in shown
+    return shown
+
+
+@posix_only
+def test_a_terminal_gets_a_progress_bar(folder):
+    assert "\r[" in on_a_terminal(LONG_RUN, "sampling to iteration")
+
+
+@posix_only
+def test_a_long_default_run_says_on_a_terminal_what_it_waits_for(folder):
+    Path("ridge.bug").write_text(
+        "model { for (k in 1:2) { b[k] ~ dnorm(0, 1) }  y ~ dnorm(b[1] + b[2], 1.0E9) }\nlist(y = 1)"
+    )
+    command = [*COMMAND, "run", "ridge.bug", "--sampler", "b=slice", "--max-iter", "1e12", "--threads", "1"]
+    shown = on_a_terminal(command, r"slowest b\[[12]\], ESS \d+ of 1,000, about [\d.]+ (s|min|h) left", columns=76)
+    assert max(map(len, shown.splitlines())) < 76
 
 
 @pytest.mark.parametrize("line", ["run model.bug --coda x", "script s.txt"])

@@ -1,6 +1,7 @@
 """Installs the R package and runs the scripts in `scripts/`. PYBUGS_TEST_R_LIBRARY names a copy to use instead."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -68,6 +69,19 @@ def test_ctrl_c(environment, tmp_path):
             process.send_signal(signal.SIGINT)
     _, said = process.communicate()
     assert process.returncode == 0, said.decode()
+
+
+def test_a_long_default_run_says_what_it_waits_for(environment, tmp_path):
+    with start("waiting", environment, tmp_path) as process:
+        said = b""
+        try:
+            while not re.search(rb"slowest b\[[12]\], ESS \d+ of 1,000, about .* left", said):
+                more = process.stderr.read(1)
+                assert more, said.decode()
+                said += more
+        finally:
+            process.kill()
+    assert servers_end(tmp_path)
 
 
 @pytest.mark.parametrize("python", ["no-such-python", sys.executable])
