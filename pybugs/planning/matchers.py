@@ -2,6 +2,7 @@
 
 from pybugs.moves import (
     chosen,
+    collapsed,
     conjugate,
     gates,
     gaussian,
@@ -28,6 +29,7 @@ MATCHERS: list[Matcher] = [
     chosen.users_choices,
     integrated.effects_under_switches,
     switches.variable_selection,
+    collapsed.labels_with_conjugate_rows,
     summed.states_summed_out,
     summed.small_populations,
     tied.tied_leaves,
