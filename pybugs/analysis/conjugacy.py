@@ -10,14 +10,15 @@ from functools import cached_property
 
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, Primitive, exp, log, sqrt, store, where
+from pybugs.algebra import Expr, Nodes, Primitive, exp, log, store, where
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.expr import graph_of
 from pybugs.algebra.forks import adopted
 from pybugs.analysis.quadratic import Quadratic, positions_in
 from pybugs.analysis.terms import Group, Terms
 from pybugs.library.draws import Random
-from pybugs.library.matrices import cholesky, inverse, logdet
+from pybugs.library.matrices import logdet
+from pybugs.library.multivariate import wishart_factor
 from pybugs.library.special import lgamma
 from pybugs.native import maths
 from pybugs.native.jit import Memory, routine
@@ -183,15 +184,11 @@ class Conditional:
             return None
 
         def draw() -> Expr:
-            """Bartlett's decomposition."""
             triangle = np.zeros((size, size), int)
             triangle[i, j] = triangle[j, i] = np.arange(i.size)
-            scale = -self._coefficients(parts, elements[:, i, j])[:, triangle] * (1 + np.eye(size))
-            shapes = self._coefficients(parts, determinant)[:, None] + 0.5 * (size + 1 - np.arange(size))
-            root, rng = cholesky(inverse(scale)), Random(graph, (matrix.shape[0], 1))
-            diagonal = sqrt(2 * rng.gamma(shapes))
-            noise = where(i == j, diagonal[:, i], Random(graph, (matrix.shape[0], i.size)).normal())
-            factor = (root[:, i, :] * (noise[:, triangle[j]] * (np.arange(size) >= j[:, None]))).sum()
+            rate = -self._coefficients(parts, elements[:, i, j])[:, triangle] * (1 + np.eye(size))
+            half_df = self._coefficients(parts, determinant) + 0.5 * (size + 1)
+            factor = wishart_factor(Random(graph, matrix.shape), rate, half_df)[:, i, j]
             return where(i == j, log(factor), factor)
 
         return Exact("Wishart", draw)

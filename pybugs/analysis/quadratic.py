@@ -1,5 +1,6 @@
 """Finds the part of a log density that is Gaussian in some leaves."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Nodes, concatenate, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import row_starts, spans
+from pybugs.analysis.full_blocks import FullBlock, full_blocks
 from pybugs.system.records import read_only
 
 MOST_PAIRS_AT_ONCE = 2_000_000
@@ -71,31 +73,55 @@ class Quadratic:
         slopes = self._forms[used[self._forms.rows] & (self._forms.atoms != store.ONE)]
         return self.graph.leaves_of(np.concatenate([self._products.factors, slopes.factors]))
 
+    @cached_property
+    def _blocks(self) -> tuple[list[FullBlock], NDArray[np.intp]]:
+        """And the products that are in none."""
+        starts = row_starts(self._forms.rows, self._form_count)
+        blocks, apart = (
+            full_blocks(self._products.factors, self._sides, self._forms, starts),
+            np.ones(self._sides.shape[1], bool),
+        )
+        for block in blocks:
+            apart[block.chosen] = False
+        return blocks, np.flatnonzero(apart)
+
     @property
     def pair_count(self) -> int:
-        left, right = np.bincount(self._forms.rows, minlength=self._form_count)[self._sides]
-        return int(left @ right)
+        blocks, apart = self._blocks
+        left, right = np.bincount(self._forms.rows, minlength=self._form_count)[self._sides[:, apart]]
+        return int(left @ right) + sum(block.columns.size**2 for block in blocks)
+
+    def _pairs(self) -> Iterator[tuple[Nodes, Nodes, NDArray[np.float64], Nodes]]:
+        """Two terms of the forms, whose atoms and factors are multiplied, with a weight and a further factor."""
+        forms, (blocks, apart) = self._forms, self._blocks
+        for block in blocks:
+            i, j, weights = block.multiplied(self._products.weights)
+            yield i, j, weights, np.full(i.size, self._products.factors[block.chosen[0]])
+        starts = row_starts(forms.rows, self._form_count)
+        widths = np.diff(starts)[self._sides]
+        ends = np.cumsum(widths[0, apart].astype(np.int64) * widths[1, apart])
+        for chunk in np.split(apart, np.flatnonzero(np.diff(ends // MOST_PAIRS_AT_ONCE)) + 1):
+            left, right = self._sides[:, chunk]
+            owner = np.repeat(np.arange(chunk.size), widths[0, chunk])
+            i, counts = spans(starts[left], widths[0, chunk]), widths[1, chunk][owner]
+            i, j, owner = np.repeat(i, counts), spans(starts[right][owner], counts), np.repeat(owner, counts)
+            mirrored = (left == right)[owner]
+            kept = ~(mirrored & (i > j))
+            i, j, product = i[kept], j[kept], self._products[chunk[owner[kept]]]
+            weights = product.weights * forms.weights[i] * forms.weights[j] * np.where(mirrored[kept] & (i < j), 2, 1)
+            yield i, j, weights, product.factors
 
     def entries(self) -> Entries:
         """An offset is taken as the slope of one more leaf, which is always 1."""
         graph, forms, n = self.graph, self._forms, self.leaves.size
         place = positions_in(self.leaves, forms.atoms).astype(np.int64)
         place[place < 0] = n
-        starts = row_starts(forms.rows, self._form_count)
-        widths = np.diff(starts)[self._sides]
         keys = [n * (n + 1) + positions_in(self.leaves, self._linear.atoms).astype(np.int64)]
         values = [self._linear.coefficients]
-        ends = np.cumsum(widths[0].astype(np.int64) * widths[1])
-        for chunk in np.split(np.arange(ends.size), np.flatnonzero(np.diff(ends // MOST_PAIRS_AT_ONCE)) + 1):
-            left, right = self._sides[:, chunk]
-            owner = np.repeat(np.arange(chunk.size), widths[0, chunk])
-            i, counts = spans(starts[left], widths[0, chunk]), widths[1, chunk][owner]
-            i, j, owner = np.repeat(i, counts), spans(starts[right][owner], counts), np.repeat(owner, counts)
-            mirrored = (left == right)[owner]
-            kept = ~(mirrored & (i > j)) & (np.minimum(place[i], place[j]) < n)
-            i, j, product = i[kept], j[kept], self._products[chunk[owner[kept]]]
-            weights = product.weights * forms.weights[i] * forms.weights[j] * np.where(mirrored[kept] & (i < j), 2, 1)
-            factors = Expr.of(graph, product.factors)
+        for pairs in self._pairs():
+            kept = np.minimum(place[pairs[0]], place[pairs[1]]) < n
+            i, j, weights, nodes = (each[kept] for each in pairs)
+            factors = Expr.of(graph, nodes)
             if (forms.factors != store.ONE).any():
                 factors = factors * (Expr.of(graph, forms.factors[i]) * Expr.of(graph, forms.factors[j]))
             key, group = np.unique(

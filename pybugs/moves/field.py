@@ -66,7 +66,7 @@ class Field:
         ordered = leaves[np.argsort(pattern.rank)]
         self.space = record(
             Space,
-            factor=record(Factor, **pattern.arrays(), values=self._state, work=layout.reserve(n)),
+            factor=record(Factor, **pattern.arrays(layout.reserve), values=self._state, work=layout.reserve(n)),
             slots=layout.slots(ordered),
             lo=graph.lo[ordered],
             hi=graph.hi[ordered],
@@ -83,9 +83,7 @@ class Field:
         )
         self.words = Record(self.space)
         self.solve_cost = 10 + 3.0 * n + 0.7 * size
-        self.refactor = Tape.calling(
-            refactor, self.words, cost=self.solve_cost + 20 + 6 * n + 3 * size + 0.4 * pattern.operations
-        )
+        self.refactor = Tape.calling(refactor, self.words, cost=self.solve_cost + 20 + 6 * n + 3 * size + pattern.cost)
         self.standardise = Tape.calling(standardise, None, self.words, cost=self.solve_cost)
         self.place = Tape.calling(place, None, self.words, cost=self.solve_cost)
 

@@ -122,13 +122,18 @@ def _fallback(component: Component, leaves: Nodes) -> Singly | None:
     return singly(component, leaves, "in case the block mixes badly") if affordable else None
 
 
-def _affordable_operations(component: Component) -> float:
-    """For a factorisation. Where it fills in, as under crossed effects, gradients alone soon do better."""
+def _affordable_operations(component: Component, pairs: float) -> float:
+    """For a factorisation. Where it fills in, as under crossed effects, gradients alone soon do better.
+
+    They do not where many terms each join many `pairs` of leaves, as running sums do.
+    """
     if component.style.block != "judged":
         return thresholds.MOST_OPERATIONS
     graph = component.graph
     edges = int(graph.widths(graph.cone(component.terms.nodes)).sum())
-    return min(max(thresholds.FEW_OPERATIONS, thresholds.OPERATIONS_PER_EDGE * edges), thresholds.MOST_OPERATIONS)
+    return min(
+        max(thresholds.FEW_OPERATIONS, thresholds.OPERATIONS_PER_EDGE * edges + pairs), thresholds.MOST_OPERATIONS
+    )
 
 
 def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str) -> Step | None:
@@ -140,8 +145,9 @@ def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str
         return None
     rows, members = distinct_rows(*found)
     del found
-    widths, affordable = np.bincount(rows).astype(float), _affordable_operations(component)
-    if np.square(widths).sum() > 2 * most or widths.max(initial=0) ** 3 / 6 > affordable:
+    widths = np.bincount(rows).astype(float)
+    affordable = _affordable_operations(component, pairs := np.square(widths).sum())
+    if pairs > 2 * most or widths.max(initial=0) ** 3 / 6 > affordable:
         return None
     a, b = (members[side].astype(np.int64) for side in pairs_within(rows))
     entries = quadratic.entries()
