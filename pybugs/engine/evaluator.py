@@ -1,5 +1,7 @@
 """Evaluating nodes from Python, for starting values, checks and results."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -48,7 +50,7 @@ class Evaluator:
         values = np.ascontiguousarray(values, np.float64)
         if values.shape[-1] != self._slots.size:
             raise ValueError(f"{self._slots.size} values are needed, not {values.shape[-1]}")
-        rows, wanted = (int(np.prod(shape)) for shape in (values.shape[:-1], self.shape))
+        rows, wanted = (math.prod(shape) for shape in (values.shape[:-1], self.shape))
         out = np.empty((*values.shape[:-1], *self.shape))
         _evaluate(
             self._memory, self._tape.words, rows, self._slots.size, self._slots, values, wanted, self._offset, out

@@ -59,8 +59,8 @@ class Section:
         self.slot[self.nodes] = spans(self.outs, self.sizes)
         self.rows: list[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]] = []
         self.copies: list[tuple[NDArray[np.int64], Nodes, Nodes]] = []
-        self.kept: list[object] = []
-        self.weights = Weights(self.kept)
+        self.kept: list[object] = [schedule.shelf]
+        self.weights = Weights(schedule.shelf)
         self.placed: tuple[np.ndarray, ...] = ()  # each instruction's key, and its first word
         self._emit_nodes()
 

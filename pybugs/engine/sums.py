@@ -23,6 +23,7 @@ from pybugs.native.jit import (
     as_floats,
     choose,
     fma,
+    inline,
     kernel,
     record,
     reduction,
@@ -117,21 +118,28 @@ class Columns(NamedTuple):
     scales: Floats
 
 
+@inline
+def _column(v: Floats, c: Columns, at: int) -> tuple[float, Floats]:
+    """A shared column's value and weights. Past the last, 0 times that."""
+    there = min(at, c.shared - 1)
+    return choose(at < c.shared, c.scales[there] * v[c.places[there]], 0.0), as_floats(c.addresses[there])
+
+
 @routine
 def _add_shared(v: Floats, count: int, out: Floats, c: Columns) -> None:
+    """Several at once, since main memory is quicker with several streams."""
     at = c.level
-    while at + 4 <= c.shared:
-        a, b = c.scales[at] * v[c.places[at]], c.scales[at + 1] * v[c.places[at + 1]]
-        e, f = c.scales[at + 2] * v[c.places[at + 2]], c.scales[at + 3] * v[c.places[at + 3]]
-        if not abs(a + b + e + f) < math.inf:
+    while at + 2 < c.shared:
+        (a, wa), (b, wb), (d, wd) = _column(v, c, at), _column(v, c, at + 1), _column(v, c, at + 2)
+        (e, we), (f, wf), (g, wg) = _column(v, c, at + 3), _column(v, c, at + 4), _column(v, c, at + 5)
+        if not abs(a + b + d + e + f + g) < math.inf:
             break
-        wa, wb = as_floats(c.addresses[at]), as_floats(c.addresses[at + 1])
-        we, wf = as_floats(c.addresses[at + 2]), as_floats(c.addresses[at + 3])
         for k in range(count):
-            out[k] = fma(wf[k], f, fma(we[k], e, fma(wb[k], b, fma(wa[k], a, out[k]))))
-        at += 4
+            total = fma(wd[k], d, fma(wb[k], b, fma(wa[k], a, out[k])))
+            out[k] = fma(wg[k], g, fma(wf[k], f, fma(we[k], e, total)))
+        at += 6
     for column in range(at, c.shared):
-        value, w = c.scales[column] * v[c.places[column]], as_floats(c.addresses[column])
+        value, w = _column(v, c, column)
         for k in range(count):
             out[k] = fma(w[k], choose(w[k] == 0.0, 0.0, value), out[k])
 
@@ -266,6 +274,8 @@ def _columns(out: int, rows: Rows, pool: Weights) -> Tape | None:
     own_widths = np.bincount(own_rows, minlength=count)
     width = int(own_widths.max())
     if count * (0.25 * shared.size + 0.7 * width) + 5 * (shared.size + width) > rows.cost:
+        return None
+    if not np.isfinite(weights).all():
         return None
     position, slots = spans(np.zeros(count, np.int32), own_widths), np.full((width, count), ALWAYS_ZERO, np.int32)
     column[own], slots[position, own_rows] = shared.size + position, sources[own]
