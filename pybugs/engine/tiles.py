@@ -18,7 +18,7 @@ from pybugs.algebra.store import Store
 from pybugs.engine.sums import need_order
 from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routine
 
-# A tile is full at so many nodes and terms of sums, which take 768 KB at most, if it has enough nodes to fill long vectors.
+# A tile is full at so many nodes and terms of sums, which fit the second cache, and enough nodes for long vectors.
 TILE_SIZE, FEWEST_NODES, LARGEST_CLUSTER = 98304, 2048, 1024
 FEWEST_USERS = (32, 5)  # of a node that goes in front: the second is tried if the first leaves too little to tile
 FEWEST_TILES, MOST_STRANDS, TILES_IN_A_STRAND = 3, 32, 2
