@@ -8,6 +8,7 @@ from pybugs.graph.as_written import statements_as_written
 from pybugs.graph.dag import Dag, Plate
 from pybugs.graph.data_block import computed_data
 from pybugs.graph.doubts import open_doubts
+from pybugs.graph.families import families
 from pybugs.graph.inner import without_dummies
 from pybugs.graph.layouts import count_labels, join_predictions
 from pybugs.graph.lowering import Lowering
@@ -60,9 +61,10 @@ def _assemble(
     order = {id(relation.statement): k for k, relation in enumerate(model)}
     claims = [claim for table in low.tables.values() for claim in table.claims if claim.stochastic]
     plates: list[Plate] = []
+    alike = families(plain)
     for claim in sorted(claims, key=lambda claim: order[id(claim.relation.statement)]):
         name = claim.relation.name
-        plates += plates_of(low, low.tables[name], variables[name], claim)
+        plates += plates_of(low, low.tables[name], variables[name], claim, alike.get(id(claim.relation.statement), 0))
     plates = count_labels(low, join_predictions(low, plates))
     pure = {name: datum.values for name, datum in data.items() if name not in variables}
     dag = Dag(program, low.graph, variables, plates, low.cut_leaves, low.cut_sources, pure, tuple(model))

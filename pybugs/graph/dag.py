@@ -1,6 +1,7 @@
 """A model with its loops unrolled: every element of every variable is a node of one expression graph."""
 
 from dataclasses import field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from pybugs.graph.outline import Relation
 from pybugs.graph.selection import select
 from pybugs.graph.wording import element
 from pybugs.library.distribution import Distribution
-from pybugs.read.syntax import Program, Stochastic
+from pybugs.read.syntax import Logical, Program, Stochastic
 from pybugs.system.records import read_only
 
 UNDEFINED = -1
@@ -49,6 +50,7 @@ class Plate:
     bounds: Literal["I", "C", "T"] | None = None
     lower: Expr | None = None
     upper: Expr | None = None
+    family: int = 0  # above 0, it is shared with many statements that one loop could have written
 
 
 @read_only
@@ -70,13 +72,26 @@ class Dag:
     inner: frozenset[str] = frozenset()  # variables that have values only inside a solver
     forks: frozenset[Place] = frozenset()  # calls of functions that another dialect could give other values
 
+    @cached_property
+    def formulas(self) -> dict[str, list[Logical]]:
+        """The `<-` statements of each variable that has any."""
+        found: dict[str, list[Logical]] = {}
+        for relation in self.relations:
+            if isinstance(relation.statement, Logical):
+                found.setdefault(relation.name, []).append(relation.statement)
+        return found
+
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        shapes = {name: variable.nodes.shape for name, variable in self.variables.items()}
+        return shapes | {name: values.shape for name, values in self.data.items()}
+
     def select(self, text: str) -> tuple[Variable, NDArray[np.intp]]:
         """The variable that a monitor names, and the flat positions of the defined elements that it picks."""
         if text.partition("[")[0].strip() in self.inner:
             advice = "Monitor the result of ode, integral or solution, or a node computed from it."
             raise UsageError(f"{text} has no single value, since it varies inside a solver", advice=advice)
-        shapes = {name: variable.nodes.shape for name, variable in self.variables.items()}
-        name, positions = select(text, shapes | {name: values.shape for name, values in self.data.items()})
+        name, positions = select(text, self._shapes)
         variable = self.variables.get(name)
         if variable is None:
             values, neither = self.data[name], np.zeros(self.data[name].shape, bool)

@@ -89,7 +89,7 @@ def _bound(low: Lowering, statement: Stochastic, node: Expression | None, shape:
     return with_own_shape(value, (1,) * len(shape)).broadcast_to((value.shape[0], *shape))
 
 
-def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> Iterator[Plate]:
+def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim, family: int) -> Iterator[Plate]:
     statement = claim.relation.statement
     assert isinstance(statement, Stochastic)
     distribution, bounds = distribution_of(low, statement), statement.bounds
@@ -128,4 +128,4 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim) -> 
         nodes = variable.nodes.reshape(-1)[positions]
         if distribution.discrete and not distribution.deterministic:
             nodes = mended_counts(low.graph, nodes)
-        yield Plate(statement, given, variable, positions, nodes, values, kind, lower, upper)
+        yield Plate(statement, given, variable, positions, nodes, values, kind, lower, upper, family)
