@@ -15,7 +15,10 @@ SEAL_SIZE = hashlib.sha256().digest_size
 
 def cache_folder() -> Path:
     """The user's cache for pybugs, or the folder that PYBUGS_CACHE names. It may be absent or unwritable."""
-    return Path(os.environ.get("PYBUGS_CACHE") or user_cache_folder())
+    return _as_path(os.environ.get("PYBUGS_CACHE") or user_cache_folder())
+
+
+_as_path = cache(Path)  # a run reads dozens of files, and making paths would be most of the work
 
 
 @cache
@@ -79,7 +82,7 @@ def _store(name: str, content: bytes) -> None:
 
 def _folders(name: str) -> list[Path]:
     """From the cache itself down to the one that holds a file."""
-    return list(accumulate(name.split("/")[:-1], Path.joinpath, initial=cache_folder()))
+    return list(accumulate(name.split("/")[:-1], _as_path, initial=cache_folder()))
 
 
 def _shared_folder(name: str) -> bool:

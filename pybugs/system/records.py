@@ -12,4 +12,5 @@ def read_only(cls: type[T]) -> type[T]:
 
     It is the type checker that refuses an assignment to a field.
     """
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` would write one, which takes as long as all the rest
     return dataclass(cls, eq=False, repr=False)

@@ -52,6 +52,14 @@ def test_fits_that_share_a_sampler_match_their_exact_posteriors(threads):
     assert "y[2]" in error and "-2" in error
 
 
+def test_a_response_that_a_shared_sampler_cannot_hold_is_never_replaced(threads):
+    """A zero has no logarithm, which is the scale on which a positive response is held."""
+    text, data = "model { for (i in 1:3) { y[i] ~ dexp(rate) }  rate ~ dgamma(2, 1) }", {"y": [0, 0, 0.5]}
+    batch = pybugs.fit_many(text, [data], 4000, seed=1, executor=threads)
+    assert abs(batch[1, "rate", "mean"] - 5 / 1.5) < 4.5 * batch[1, "rate", "MC error"]
+    assert batch.columns["warning"].tolist() == [""]
+
+
 def test_automatic_length_and_poor_convergence(threads):
     batch = fit_many(MODEL, datasets(2), data=SHORT["data"], executor=threads)
     assert batch.column("converged").all() and batch.column("ESS bulk").min() > 1000

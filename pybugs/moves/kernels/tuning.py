@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from pybugs.engine.cholesky import dot
+from pybugs.engine.instructions import run
 from pybugs.moves.kernels.proposals import FREEDOM, Block
 from pybugs.native.jit import Floats, Memory, inline, kernel, local_floats
 
@@ -46,6 +47,25 @@ def column_times(seen: Floats, rows: int, columns: int, work: Floats, times: Flo
         by_lag, by_batch = (1 + first) / (1 - first), batches[k] / (rows // size * size) / (squares[k] / rows)
         known = by_lag == by_lag and by_batch == by_batch
         times[k] = min(max(by_lag, BATCH_DOUBT * by_batch, 1.0), rows) if known else rows
+    return 0
+
+
+@kernel
+def heights_at(v: Memory, b: Block, count: int, points: Floats, heights: Floats) -> int:
+    """The density of a lone lane, or NaN beyond its limits. The state is left as it was."""
+    d = b.width
+    for i in range(d):
+        b.work[i] = v[b.slots[i]]
+    for k in range(count):
+        inside = True
+        for i in range(d):
+            v[b.slots[i]] = x = points[k * d + i]
+            inside &= b.lo[i] <= x <= b.hi[i]
+        if inside:
+            run(v, b.body)
+        heights[k] = b.density[0] if inside else math.nan
+    for i in range(d):
+        v[b.slots[i]] = b.work[i]
     return 0
 
 
