@@ -1,6 +1,7 @@
 """Races pybugs against a peer on any set of jobs: for effective draws per second, or for the time to a table."""
 
 import argparse
+import contextlib
 import hashlib
 import math
 from collections.abc import Callable, Mapping
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.engines import Job, Timing, run_default, run_jags, run_pybugs
-from benchmarks.harness import Report, figure
+from benchmarks.harness import Failed, Report, figure
 from benchmarks.processes import call_apart
 from benchmarks.scores import AGREEMENT, FEWEST_TO_COMPARE, discrepancies, effective_sizes, ess_per_second, run_for
 from pybugs.runs.length import AIMED_EFFECTIVE_DRAWS
@@ -35,16 +36,17 @@ FAILURE_RATIO = 0.01
 
 @dataclass(frozen=True)
 class Peer:
-    """`run` samples a job for about so many CPU seconds."""
+    """`run` samples the job of a name for about so many CPU seconds."""
 
     name: str
-    run: Callable[[Job, float], Timing]
+    run: Callable[[str, Job, float], Timing]
 
 
-def _best_of_jags(job: Job, seconds: float) -> Timing:
+def _best_of_jags(name: str, job: Job, seconds: float) -> Timing:
     timings = [run_jags("glm", job, LONGEST, seconds=seconds)]
     if timings[0].used_glm:  # otherwise the same samplers would run again
-        timings.append(run_jags("default", job, LONGEST, seconds=seconds))
+        with contextlib.suppress(Failed):  # a few distributions exist only in the glm module
+            timings.append(run_jags("default", job, LONGEST, seconds=seconds))
     return max(timings, key=lambda timing: ess_per_second(timing, job.burnin))
 
 
@@ -65,17 +67,17 @@ def race_parser(purpose: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _peer_timing(peer: Peer, job: Job, options: argparse.Namespace) -> Timing:
+def _peer_timing(peer: Peer, name: str, job: Job, options: argparse.Namespace) -> Timing:
     if not options.keep:
-        return peer.run(job, options.peer_seconds)
-    values = [{name: np.asarray(x, float).tolist() for name, x in part.items()} for part in (job.data, job.inits)]
+        return peer.run(name, job, options.peer_seconds)
+    values = [{key: np.asarray(x, float).tolist() for key, x in part.items()} for part in (job.data, job.inits)]
     identity = repr((peer.name, job.model, job.monitor, job.burnin, values))
     path = options.keep / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.npz"
     if not path.exists():
         options.keep.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **vars(peer.run(job, options.peer_seconds)))
+        np.savez(path, **vars(peer.run(name, job, options.peer_seconds)))
     with np.load(path) as stored:
-        return Timing(**{name: stored[name][()] for name in stored})
+        return Timing(**{key: stored[key][()] for key in stored})
 
 
 def _our_timing(job: Job, options: argparse.Namespace) -> Timing:
@@ -141,7 +143,7 @@ def race(jobs: Mapping[str, Job], options: argparse.Namespace, peer: Peer = JAGS
         measure, headings, ratios = _rates, ["ESS per CPU second", peer.name, "pybugs"], {"Ratio": {}}
     report = Report(*headings, *ratios, "Widest gap (nodes)")
     for name, job in jobs.items():
-        theirs = report.attempt(f"{name} in {peer.name}", _peer_timing, peer, job, options) or Timing()
+        theirs = report.attempt(f"{name} in {peer.name}", _peer_timing, peer, name, job, options) or Timing()
         ours = report.attempt(name, _our_timing, job, options) or Timing()
         agreed, gap = agreement(report, name, ours, theirs)
         cells, found = measure(job, ours, theirs)
