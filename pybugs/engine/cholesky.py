@@ -5,11 +5,27 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pybugs.algebra.graph import Nodes, as_nodes, row_starts
+from pybugs.algebra.graph import Graph, Nodes, as_nodes, row_starts
+from pybugs.engine.layout import Layout
 from pybugs.native import lapack
-from pybugs.native.jit import Floats, Ints, Longs, Own, inline, invoke, kernel, local_ints, reduction, routine
+from pybugs.native.jit import (
+    Floats,
+    Ints,
+    Kernel,
+    Longs,
+    Memory,
+    Own,
+    Record,
+    inline,
+    invoke,
+    kernel,
+    local_ints,
+    record,
+    reduction,
+    routine,
+)
 from pybugs.native.lapack import LOWER, POTRF
 from pybugs.system.records import read_only
 
@@ -255,3 +271,33 @@ def below_diagonal(f: Factor, j: int, x: Floats) -> float:
     for k in range(end - 1, first - 1, -1):
         total += f.values[k] * x[f.rows[k]]
     return total
+
+
+def _log_determinant(v: Memory, f: Factor, out: Floats) -> int:
+    out[0], sound = factorise(f)
+    return sound
+
+
+_LOG_DETERMINANT = Kernel(_log_determinant, rare=True)
+
+
+class Determinants:
+    """Of constant symmetric matrices that have one pattern: a full diagonal, and the entries (i, j) on one side."""
+
+    def __init__(self, pattern: Pattern, i: NDArray[np.int64], j: NDArray[np.int64]) -> None:
+        layout, own = Layout(Graph()), np.arange(pattern.rank.size)
+        self._values, self._diagonal, self._others = (
+            layout.named(pattern.keys.size),
+            pattern.places(own, own),
+            pattern.places(i, j),
+        )
+        room = {"values": self._values.offset, "work": layout.reserve(own.size)}
+        self._factor = Record(record(Factor, **pattern.arrays(layout.reserve), **room))
+        self._memory = layout.new_memory()
+
+    def __call__(self, diagonal: ArrayLike, others: ArrayLike) -> float:
+        """The log of the determinant, or NaN unless the matrix is positive definite."""
+        values, out = self._values.of(self._memory), np.empty(1)
+        values[:] = 0.0
+        values[self._diagonal], values[self._others] = diagonal, others
+        return 2 * float(out[0]) if _LOG_DETERMINANT(self._memory, self._factor, out) else math.nan

@@ -5,33 +5,51 @@ import operator
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Primitive, fold, joined, lookup, maximum, minimum, sqrt, square, stack
 from pybugs.library.distribution import clip
 from pybugs.library.elementwise import define
 from pybugs.library.function import ANY, SCALAR, VECTOR, describe_shape, limit_size
-from pybugs.native.jit import Result, Vector, length, routine
+from pybugs.native.jit import Floats, Result, Vector, choose, length, routine
+
+ORDER, RANKS, AT_MOST, RUNS = 0, 1, 2, 4
+MOST_COUNTED = 64  # elements, and calls, below which counting for each call is quicker than one sort
+
+
+@routine
+def _merge(out: Floats, keys_out: Floats, places: Floats, keys: Floats, first: int, middle: int, end: int) -> None:
+    left, right = first, middle
+    for k in range(first, end):
+        if left < middle and right < end:
+            later = (keys[right] < keys[left]) | ((keys[left] != keys[left]) & (keys[right] == keys[right]))
+        else:
+            later = left >= middle
+        at = choose(later, right, left)
+        out[k], keys_out[k] = places[at], keys[at]
+        left, right = left + 1 - later, right + later
 
 
 @routine
 def _order(out: Result, values: Vector) -> None:
-    """Shell's sort of the positions, with ties kept in their order."""
-    count = length(values)
-    for k in range(count):
-        out[k] = k + 1.0
-    gap = count
-    while gap > 1:
-        gap = max(1, (5 * gap - 1) // 11)
-        for k in range(gap, count):
-            position, at = out[k], k
-            value = values[int(position) - 1]
-            while at >= gap:
-                other = values[int(out[at - gap]) - 1]
-                if other < value or (other == value and out[at - gap] < position):
-                    break
-                out[at] = out[at - gap]
-                at -= gap
-            out[at] = position
+    """Four runs: ORDER, RANKS, AT_MOST and scratch. A merge sort keeps ties in their order, and puts NaN last."""
+    n, width = length(values), 1
+    places, keys, spare, spare_keys = out + 0, out + 3 * n, out + n, out + 2 * n
+    for k in range(n):
+        places[k], keys[k] = k + 1.0, values[k]
+    while width < n:
+        for pair in range((n + 2 * width - 1) // (2 * width)):
+            first = 2 * width * pair
+            _merge(spare, spare_keys, places, keys, first, min(first + width, n), min(first + 2 * width, n))
+        places, keys, spare, spare_keys, width = spare, spare_keys, places, keys, 2 * width
+    for k in range(n):
+        out[k], out[3 * n + k] = places[k], keys[k]
+    count, keys = float(n), out + 3 * n
+    for k in range(n - 1, -1, -1):
+        if k < n - 1 and keys[k] != keys[k + 1]:
+            count = k + 1.0
+        out[RANKS * n + int(out[k]) - 1] = k + 1.0
+        out[AT_MOST * n + int(out[k]) - 1] = count if keys[k] == keys[k] else math.nan
 
 
 @routine
@@ -110,16 +128,23 @@ def _inprod(x: Expr, y: Expr) -> Expr:
     return (_flat(x) * _flat(y)).sum()
 
 
-def _order_of(v: Expr) -> Expr:
+def _sorting(v: Expr, run: int, positions: NDArray[np.intp] | None = None) -> Expr:
+    """One run of what `_order` gives: all of it, or the `positions` of (lanes, 1), counting from 0."""
+    n = v.shape[1]
+    places = run * n + (np.arange(n) if positions is None else positions)
     if v.is_constant:
-        return Expr(np.argsort(v.offset, axis=1, kind="stable") + 1)
+        return _ORDER(v, size=RUNS * n)[np.arange(v.shape[0])[:, None], places]
     if v.shape[0] > 1 and v.graph and ((nodes := v.nodes(v.graph)) == nodes[0]).all():
         v = v[:1]
-    return _ORDER(v, size=v.shape[1])
+    return _ORDER.filled(v, size=RUNS * n).at(places)
+
+
+def _order_of(v: Expr) -> Expr:
+    return Expr(np.argsort(v.offset, axis=1, kind="stable") + 1) if v.is_constant else _sorting(v, ORDER)
 
 
 def ranks(v: Expr) -> Expr:
-    return _order_of(_order_of(v))
+    return _order_of(_order_of(v)) if v.is_constant else _sorting(v, RANKS)
 
 
 def sort(v: Expr) -> Expr:
@@ -144,6 +169,8 @@ def _check_position(name: str, v: Expr, s: Expr) -> None:
 
 def _rank(v: Expr, s: Expr) -> Expr:
     _check_position("rank", v, s)
+    if s.is_constant and min(v.shape[1], s.shape[0]) > MOST_COUNTED and not np.isnan(s.offset).any():
+        return _sorting(v, AT_MOST, s.offset[:, None].astype(np.intp) - 1)[:, 0]
     return _COUNT_AT_MOST(pick(s, v), v)
 
 

@@ -14,6 +14,7 @@ from pybugs.library.matrices import inverse, logdet
 from pybugs.library.multivariate import by_pattern, quadratic_terms
 from pybugs.library.registry import register
 from pybugs.library.spatial.adjacency import MOST_DENSE, Array, Map, check_areas, define_on_maps, read_map
+from pybugs.library.spatial.spectrum import Spectrum, spectrum
 from pybugs.library.special import LOG_ROOT_2PI
 
 
@@ -23,11 +24,11 @@ def _symmetric_weights(areas: Map, variances: Array) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _spectrum(areas: Map, variances: bytes) -> Array:
-    return areas.eigenvalues(np.zeros(areas.size), _symmetric_weights(areas, np.frombuffer(variances)))
+def _spectrum(areas: Map, variances: bytes) -> Spectrum:
+    return spectrum(areas, _symmetric_weights(areas, np.frombuffer(variances)))
 
 
-def _eigenvalues(weights: Expr, adj: Expr, num: Expr, variances: Expr) -> Array:
+def _spectrum_of(weights: Expr, adj: Expr, num: Expr, variances: Expr) -> Spectrum:
     return _spectrum(read_map(adj, weights, num, variances), variances.offset[0].tobytes())
 
 
@@ -57,7 +58,8 @@ class ProperNormal(Distribution):
         areas, r = read_map(adj, weights, num, variances), x - mu
         own = tau[:, None] * square(r) * (-0.5 / variances.offset[0])
         shared = (tau * gamma)[:, None] * (r[:, areas.first] * r[:, areas.second]) * areas.weights
-        log_det = log(1 - gamma[:, None] * _eigenvalues(weights, adj, num, variances)).sum() - log(variances).sum()
+        values, counts = _spectrum_of(weights, adj, num, variances)
+        log_det = (log(1 - gamma[:, None] * values) * counts).sum() - log(variances).sum()
         return areas.size * (0.5 * log(tau) - LOG_ROOT_2PI) + 0.5 * log_det + own.sum() + shared.sum()
 
     def log_margin(self, x: Expr, seen: Mask, *parameters: Expr) -> Expr:
@@ -86,7 +88,7 @@ class ProperNormal(Distribution):
 
 
 def _bounds(*lists: Expr) -> Array:
-    return 1 / _eigenvalues(*lists)[[0, -1]]
+    return 1 / _spectrum_of(*lists).values[[0, -1]]
 
 
 _LISTS = "C adj num M"
