@@ -22,6 +22,7 @@ from pybugs.moves.restated import Restated
 from pybugs.moves.step import Draw, Repeated, Step
 from pybugs.planning.matchers import MATCHERS
 from pybugs.planning.styles import STYLES, USUAL
+from pybugs.posterior.rolling import rolled_unknowns
 from pybugs.posterior.target import Posterior
 from pybugs.system.records import read_only
 
@@ -122,7 +123,7 @@ def make_plan(posterior: Posterior, overrides: Mapping[str, str], choices: Seque
     """`overrides` maps a variable's name to the user's kind of update."""
     _check_overrides(posterior, overrides)
     graph = fork(posterior.graph)
-    groups = [Group.of(unknown) for unknown in posterior.unknowns if unknown.coordinates.leaves.size]
+    groups = [Group.of(unknown) for unknown in rolled_unknowns(posterior.unknowns, {*overrides, *posterior.held})]
     fixed = leaves_of([group for group in groups if group.unknown.name in posterior.held])
     groups = [group for group in groups if group.unknown.name not in posterior.held]
     with np.errstate(all="ignore"):
