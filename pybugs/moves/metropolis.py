@@ -98,8 +98,7 @@ class Metropolis(Move):
         self._words = Record(self.block)
         tries = control[WALK] + control[JUMP]
         if fitting and not whole:
-            tries, heights = 2, density.body if alone and lanes == 1 else None
-            self.tuner = FitTuner(self.block, state, effort, try_cost, heights)
+            tries, self.tuner = 2, FitTuner(self.block, state, effort, try_cost, lone=alone and lanes == 1)
         tape = Tape.calling(
             proposals.update, None, self._words, kept=(density,), cost=density.first.cost + tries * try_cost
         )

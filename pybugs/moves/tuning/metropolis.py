@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
 from pybugs.moves.kernels.proposals import AFAR, FOUND, JUMP, KNOWN, LEAP, NEXT, PROBING, TRIED, WALK
-from pybugs.moves.kernels.tuning import Tails, adopt_fit, take_moments
+from pybugs.moves.kernels.tuning import Tails, adopt_fit, heights_at, take_moments
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
 from pybugs.native.jit import Record, record
 
@@ -35,11 +34,11 @@ class FitState(NamedTuple):
 class FitTuner(Tuner):
     """`block` is the kernel's `Block`, and `effort` the tries for each sweep.
 
-    `heights` gives the density, if there is one lane and it depends on no other leaves.
+    It is `lone` if there is one lane, whose density depends on no other leaves.
     """
 
-    def __init__(self, block: Any, state: FitState, effort: int, try_cost: float, heights: Tape | None) -> None:
-        self.block, self.state, self.effort, self.try_cost, self.heights = block, state, effort, try_cost, heights
+    def __init__(self, block: Any, state: FitState, effort: int, try_cost: float, lone: bool) -> None:
+        self.block, self.state, self.effort, self.try_cost, self.lone = block, state, effort, try_cost, lone
         self.lanes, self.width = state.mean.shape
         self.traced = np.asarray(block.slots)
         d, boxed = self.width, np.isfinite(np.subtract(block.hi, block.lo)).all()
@@ -103,14 +102,8 @@ class FitTuner(Tuner):
         return rates
 
     def _heights_at(self, memory: Array, points: Array) -> Array:
-        assert self.heights
-        block, slots = self.block, self.traced
-        heights, here = np.full(len(points), np.nan), memory[slots]
-        for k in np.flatnonzero(((block.lo <= points) & (points <= block.hi)).all(1)):
-            memory[slots] = points[k]
-            self.heights(memory)
-            heights[k] = memory[block.density]
-        memory[slots] = here
+        heights = np.empty(len(points))
+        heights_at(memory, self._words, len(points), np.ascontiguousarray(points), heights)
         return heights
 
     def _local_shape(self, memory: Array, centre: Array, axes: Array, seen: Array) -> tuple[Array, Array] | None:
@@ -156,7 +149,7 @@ class FitTuner(Tuner):
         if not take_moments(memory, self._words, len(recent), settled, z, centre, turn):
             return
         # Few draws give poor moments in many dimensions.
-        if self.heights and d > 2 and len(recent) >= 2 * d and self.try_cost > CHEAP:
+        if self.lone and d > 2 and len(recent) >= 2 * d and self.try_cost > CHEAP:
             try:
                 centre[0], turn[0] = self._helped(memory, z[0], centre[0], self.state.axes.of(memory)[0], turn[0])
             except np.linalg.LinAlgError:
