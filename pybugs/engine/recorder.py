@@ -52,7 +52,8 @@ class Recorder:
         leaves = copies = cone[graph.op[cone] == store.LEAF]
         # A batch is rerun when a chunk ends inside it, so its random numbers must not depend on the states.
         steady = not graph.op[graph.arg[spans(graph.start[all_noise], graph.widths(all_noise))]].any()
-        batch = BATCH if steady and 0 < (graph.op[cone] > store.LEAF).sum() <= LARGEST_BATCHED else 1
+        small = 0 < (graph.op[cone] > store.LEAF).sum() <= LARGEST_BATCHED and leaves.size <= 4 * LARGEST_BATCHED
+        batch = BATCH if steady and small else 1
         if batch > 1:
             copies, results = graph.replicate(results, leaves, batch, all_noise)
         targets, compiled = self.layout.slots(as_nodes(copies)), compile_tapes(self.layout, [results])

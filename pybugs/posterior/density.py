@@ -25,15 +25,15 @@ LEAST_LOG_KEPT = -1e12
 Origin = tuple[Part, Nodes]  # a part, and the lane of it that each factor belongs to
 
 
-def log_density(part: Part) -> Expr:
-    """For each lane, with all constants."""
+def log_density(part: Part, pooled: bool = False) -> Expr:
+    """For each lane, with all constants. If `pooled`, only the total over the lanes need be right."""
     distribution = part.distribution
     if part.ordered and distribution.limited_by_parameters:
         return Expr(np.zeros(part.lanes.size))
     if part.role == Role.INTEGRATED:
         total = distribution.log_mass(*part.bounds, *part.parameters)
     else:
-        total = distribution.log_density(part.value, *part.parameters)
+        total = (distribution.log_factors if pooled else distribution.log_density)(part.value, *part.parameters)
     if not part.truncation:
         return total
     kept = _log_kept(part, *part.truncation)
@@ -154,8 +154,8 @@ class Factors:
             return
         graph, lanes = self.graph, np.arange(part.lanes.size, dtype=np.int32)
         nodes, constants = np.zeros(lanes.size, np.int32), np.zeros(lanes.size)
-        for chosen in slices(part):
-            total = log_density(part.subset(chosen))
+        for chosen in [slice(None)] if part.distribution.pools else slices(part):
+            total = log_density(part.subset(chosen), pooled=True)
             if coordinates is not None:
                 jacobian = coordinates.log_jacobian
                 total = total + (jacobian if chosen == slice(None) else jacobian[chosen])
