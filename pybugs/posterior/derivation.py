@@ -1,6 +1,6 @@
 """From the DAG to the posterior: roles, then coordinates and draws, then one substitution, then the densities."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,9 @@ from pybugs.posterior.implications import Implications
 from pybugs.posterior.likelihood import VariableNodes, drawn
 from pybugs.posterior.parts import Array, Part, Role, Side, constant_limits, gathered, is_constant, pick
 from pybugs.posterior.roles import assign_roles
+from pybugs.posterior.rolling import alike, kind_of, rolled_coordinates, rolled_limits, rolled_part, unrolled_factors
 from pybugs.posterior.target import Posterior, Unknown
+from pybugs.posterior.zeros import is_zeros_trick
 from pybugs.system.records import read_only
 
 
@@ -183,6 +185,35 @@ def _weigh(dag: Dag, pieces: list[_Piece]) -> Factors:
     return factors
 
 
+def _rolled(members: list[_Piece]) -> _Piece:
+    parts, ensured = [x.part for x in members], [x.ensured for x in members if x.ensured]
+    coordinates = [x.coordinates for x in members if x.coordinates]
+    part = rolled_part(parts)
+    return _Piece(part, rolled_coordinates(coordinates), rolled_limits(parts, ensured)) if coordinates else _Piece(part)
+
+
+def _weigh_in_families(dag: Dag, pieces: list[_Piece]) -> Factors:
+    def kind(x: _Piece) -> Hashable | None:
+        own = kind_of(x.part, x.coordinates)
+        return own and (own, bool(x.part.distribution.unless_zeros_trick) and is_zeros_trick(dag, x.part.plate))
+
+    families = alike(pieces, kind)
+    if len(families) == len(pieces):
+        return _weigh(dag, pieces)
+    rolled = [_rolled(members) if len(members) > 1 else members[0] for members in families]
+    try:
+        factors = _weigh(dag, rolled)
+    except ModelError:
+        factors = None
+    if factors is None:
+        return _weigh(dag, pieces)  # which words the fault by the user's own statement
+    parts = {id(piece.part): [x.part for x in members] for piece, members in zip(rolled, families, strict=True)}
+    pairs = zip(factors.nodes, factors.origins, strict=True)
+    found = [each for nodes, (part, lanes) in pairs for each in unrolled_factors(parts[id(part)], nodes, lanes)]
+    factors.nodes, factors.origins = [nodes for nodes, _ in found], [origin for _, origin in found]
+    return factors
+
+
 def derive(dag: Dag, full_conditionals: bool = False, held: Collection[str] = ()) -> Posterior:
     """With `full_conditionals`, each statement in a directed cycle is its node's distribution given the others.
 
@@ -212,7 +243,7 @@ def derive(dag: Dag, full_conditionals: bool = False, held: Collection[str] = ()
     graph.whole[cut_leaves] = graph.whole[sources]
 
     pieces = [some for piece in settled for some in _as_scale_mixture(graph, piece)]
-    collected = _weigh(dag, pieces)
+    collected = _weigh_in_families(dag, pieces)
     factors, origins = collected.split(private=False)
     private_factors, private_origins = collected.split(private=True)
     private_leaves = np.empty(0, np.int32)

@@ -17,7 +17,7 @@ def is_zeros_trick(dag: Dag, plate: Plate) -> bool:
     variable = plate.variable
     if (variable.nodes[variable.stochastic] != store.ZERO).any():
         return False
-    assigned = any(r.name == variable.name and isinstance(r.statement, Logical) for r in dag.relations)
+    assigned = variable.name in dag.formulas
     if assigned or variable.name in _defined_in_data_block(dag) or variable.name.lower().startswith(NAMES):
         return True
     return _Reader(dag).is_log_likelihood(plate.statement.distribution.arguments[0])
@@ -41,9 +41,7 @@ class _Reader:
     def _formulas(self, name: str) -> Iterator[Expression]:
         if name not in self.followed:
             self.followed.add(name)
-            for relation in self.dag.relations:
-                if relation.name == name and isinstance(relation.statement, Logical) and not relation.statement.link:
-                    yield relation.statement.value
+            yield from (statement.value for statement in self.dag.formulas.get(name, ()) if not statement.link)
 
     def is_log_likelihood(self, mean: Expression, leading: bool = True, depth: int = 0) -> bool:
         """It begins with a minus sign, or one of its terms is the log of an unknown or part of a density's constant.
