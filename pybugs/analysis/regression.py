@@ -61,11 +61,12 @@ def _gated(graph: Graph, cone: Nodes, switches: Nodes, smooth: Nodes) -> Nodes:
     return owner
 
 
-def _with_switched_priors(graph: Graph, groups: list[Group], switches: Nodes) -> list[Group]:
+def _with_switched_scales(graph: Graph, groups: list[Group], switches: Nodes) -> list[Group]:
+    """A switch on a prior's first argument alone is a covariate, or the label of a cluster."""
     origin = graph.origin or graph
     found = []
     for group in groups:
-        arguments = [x.nodes(origin).reshape(-1) for x in group.unknown.part.parameters if not x.is_constant]
+        arguments = [x.nodes(origin).reshape(-1) for x in group.unknown.part.parameters[1:] if not x.is_constant]
         if arguments and origin.depends(np.concatenate(arguments), switches).any():
             found.append(group)
     return found
@@ -81,9 +82,9 @@ def find_effects(component: Component, switches: Nodes) -> Effects | None:
     uses = np.bincount(arguments, minlength=len(graph))
     nodes = cone[(owner[cone] >= 0) & (uses[cone] >= FEWEST_ROWS)]
     gated = nodes[graph.op[nodes] != store.LEAF]
-    gated = gated[np.bincount(owner[gated])[owner[gated]] == 1]
+    gated = gated[(np.bincount(owner[gated])[owner[gated]] == 1) & (uses[owner[gated]] < FEWEST_ROWS)]
     bare = nodes[(graph.op[nodes] == store.LEAF) & ~np.isin(nodes, owner[gated])]
-    shrunk = lanes_among(_with_switched_priors(graph, component.among(groups, bare), switches), bare)
+    shrunk = lanes_among(_with_switched_scales(graph, component.among(groups, bare), switches), bare)
     if not 0 < gated.size + leaves_of(shrunk).size <= MOST_COEFFICIENTS:
         return None
     nodes, readers = np.append(gated, leaves_of(shrunk)), gated

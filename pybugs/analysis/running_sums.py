@@ -24,7 +24,7 @@ class RunningSums:
     weights: NDArray[np.float64]
 
 
-def _edges(graph: Graph, nodes: Nodes) -> tuple[Nodes, Nodes]:
+def edges_of(graph: Graph, nodes: Nodes) -> tuple[Nodes, Nodes]:
     """Each of the nodes' edges, and the position of its node."""
     widths = graph.widths(nodes)
     return spans(graph.start[nodes], widths), np.repeat(np.arange(nodes.size, dtype=np.int32), widths)
@@ -52,12 +52,12 @@ def running_sums(graph: Graph, root: Nodes, lower: Nodes) -> RunningSums:
     tests = upper[np.isin(graph.op[upper], (store.AT_MOST, store.LESS, store.EQUAL, store.REQUIRE))]
     compared[graph.cone(tests)] = True
     runs = (graph.op[upper] == store.LINEAR) & (~compared[upper] | (graph.whole[upper] == store.WHOLE))
-    edges, owner = _edges(graph, upper)
+    edges, owner = edges_of(graph, upper)
     reads = is_lower[graph.arg[edges]]
     sums = upper[runs & (np.bincount(owner, reads, upper.size) > 0)]
     direct = distinct(np.append(graph.arg[edges[reads & ~runs[owner]]], root[is_lower[root]]))
 
-    edges, rows = _edges(graph, sums)
+    edges, rows = edges_of(graph, sums)
     arguments, weights = graph.arg[edges], graph.weight[edges]
     own, above = is_lower[arguments], is_upper[arguments]
 

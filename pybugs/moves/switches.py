@@ -9,7 +9,7 @@ from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.component import Component
 from pybugs.analysis.conjugacy import Conditional
 from pybugs.analysis.switches import lanes_among, switches_of
-from pybugs.analysis.terms import Group, Terms
+from pybugs.analysis.terms import Terms
 from pybugs.moves.step import Draw, Integrated, Rest, Step
 from pybugs.moves.summed import states_summed_out
 from pybugs.moves.tied import tied_leaves
@@ -44,9 +44,17 @@ def _beside(component: Component, terms: Terms, taken: Nodes) -> Component:
     return replace(component, terms=terms, groups=groups, may_defer=False, known={})
 
 
-def _joint_steps(component: Component, switches: list[Group]) -> list[Step]:
-    """Switches that limit one another may be unable to flip alone."""
-    return tied_leaves(component.only(switches), lambda _: []) or []
+def _redraw(component: Component, leaves: Nodes, values: Nodes) -> Step:
+    basics = Step.basics(component, "drawn from its prior while off", "nothing then depends on it", leaves)
+    return Draw(*basics, values, fresh=False)
+
+
+def _joint_steps(component: Component, switches: Nodes, own: Nodes) -> list[Step]:
+    """Switches that limit one another, whatever their `own` leaves are, may be unable to flip alone."""
+    terms = component.terms
+    if not terms[terms.touch(switches) & ~terms.touch(own)].limiting().any():
+        return []
+    return tied_leaves(component.only(lanes_among(component.groups, switches)), lambda _: []) or []
 
 
 def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
@@ -75,12 +83,33 @@ def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
             _beside(whole, regression.terms, np.append(found.switches, found.coefficients[found.switch_of >= 0]))
         )
         if regression.gated.size:
-            basics = Step.basics(
-                whole, "drawn from its prior while off", "nothing then depends on it", regression.gated
-            )
-            steps.append(Draw(*basics, regression.redrawn, fresh=False))
-        return steps + _joint_steps(whole, switches) + chances[::-1]
+            steps.append(_redraw(whole, regression.gated, regression.redrawn))
+        return steps + _joint_steps(whole, found.switches, found.coefficients) + chances
 
     others = replace(component, groups=lanes_among(component.groups, effects.switches, invert=True), known={})
     steps = states_summed_out(others, selecting) or selecting(others)
     return None if declined else steps
+
+
+def births_and_deaths(component: Component, rest: Rest) -> list[Step] | None:
+    if not (component.smooth and (candidates := switches_of(component)).size):
+        return None
+    from pybugs.analysis.units import as_units, find_traits
+
+    if (found := find_traits(component.terms, component.smooth, candidates)) is None:
+        return None
+    whole, chances = _without_chances(component, found[1])
+    if (units := as_units(whole.terms, whole.smooth, *found)) is None:
+        return None
+    from pybugs.moves.births import Births
+
+    kind, reason = "births, deaths and moves", "units that may be absent add to shared sums"
+    own = np.append(units.switches, units.traits)
+    births = Births(kind, reason, np.append(own, units.carried), units.terms, whole.density, units)
+    return [
+        births,
+        *rest(_beside(whole, units.terms, own)),
+        _redraw(whole, units.traits, units.redrawn),
+        *_joint_steps(whole, units.switches, units.traits),
+        *chances,
+    ]

@@ -86,10 +86,11 @@ def _effect(r: Regression, prior: Floats, k: int, b: float) -> float:
 
 
 @routine
-def _add_column(r: Regression, k: int, amount: float) -> None:
+def _change_effect(r: Regression, k: int, old: float, new: float) -> None:
+    """In this order, a row that holds one effect alone stays exact."""
     sums, column = r.offered_sums, r.columns + k * r.rows
-    for row in range(r.rows if amount else 0):
-        sums[row] += amount * column[row]
+    for row in range(r.rows if old != new else 0):
+        sums[row] = (sums[row] - old * column[row]) + new * column[row]
 
 
 @routine
@@ -108,7 +109,7 @@ def refresh(v: Memory, r: Regression) -> int:
     _copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
     _copy(r.rows, r.offered_sums, r.bases)
     for k in range(r.size):
-        _add_column(r, k, _effect(r, r.prior, k, v[r.slots[k]]))
+        _change_effect(r, k, 0.0, _effect(r, r.prior, k, v[r.slots[k]]))
     run(v, r.body)
     _keep(r)
     return 0
@@ -245,7 +246,7 @@ def _rise(v: Memory, r: Regression, count: int, new: Floats) -> float:
     _copy(r.rows, r.offered_sums, r.sums)
     for i in range(count):
         k = int(r.members[i])
-        _add_column(r, k, _effect(r, new, k, r.after[i]) - _effect(r, r.prior, k, r.before[i]))
+        _change_effect(r, k, _effect(r, r.prior, k, r.before[i]), _effect(r, new, k, r.after[i]))
     run(v, r.body)
     return r.offered_density[0] - r.density[0] if r.offered_density[0] < math.inf else math.nan
 
