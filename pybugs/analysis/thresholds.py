@@ -20,6 +20,12 @@ MOST_SHARED = 32  # leaves that integrating a node out may tie together, since t
 MOST_COLOURS = 4  # sets of lanes: each recomputes what the others changed, so beyond this single leaves are cheaper
 MOST_KINDS = 12  # of component, each planned on its own: the rest go together, to keep planning short
 
+# Dense regressions
+WIDE = 8  # coefficients in one statement: the scales of fewer fit into one proposal
+DENSE = 0.3  # of a matrix's entries: with fewer that are not 0, sparse factors are quicker
+FEW_COEFFICIENTS, MOST_DENSE = 64, 256  # that are always factorised together, and that ever are, in half a millisecond
+MOST_DESIGN_ENTRIES = 100_000_000  # which is 800 MB
+
 # Discrete leaves
 MOST_VALUES = 256  # of a state that can be summed or enumerated. A leaf with more is a count
 FEW_VALUES = 3  # states with more usually label clusters, whose parameters become multimodal if they are summed
@@ -53,6 +59,7 @@ NODE_NANOSECONDS = 2.0  # for a rough cost before anything is compiled
 
 # Auditions
 SHORTEST_BURNIN = 500  # sweeps: whoever asks for less wants an answer at once, and shows too little to judge by
+PATIENT_SWEEPS = 1000  # seen of a plan that is seldom beaten, before it can count as slow
 SLOW_PASSES = 150  # evaluations of the density for one effective draw, which good plans stay well under
 WORTH_TRYING = 1.5e5  # nanoseconds for one effective draw: with less, a whole run is quicker than planning again
 DRAWS_FOR_A_TRIAL, DRAWS_FOR_ALL = 40, 200  # of the best plan's effective draws, as work. A run needs 1000

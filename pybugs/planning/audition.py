@@ -19,6 +19,7 @@ from pybugs.planning.mixing import compared, effective_draws
 from pybugs.planning.plan import Choice, make_plan
 from pybugs.planning.sampler import MOST_WATCHED, Sampler, watched_places
 from pybugs.planning.styles import STYLES, USUAL
+from pybugs.posterior.parts import gathered
 from pybugs.system.records import read_only
 
 FEWEST_SWEEPS, MOST_TUNING, MOST_DRAWS = 100, 3000, 2000  # of a trial
@@ -66,6 +67,8 @@ def slow_components(chain: Chain) -> list[int]:
     if not slow.any():
         return []
     leaves = sampler.posterior.leaves[np.intersect1d(sampler.live_places, watched_places(sampler.posterior))]
+    if len(seen) * chain.recent_thin < thresholds.PATIENT_SWEEPS:
+        slow &= ~np.isin(leaves, gathered(step.leaves for step in sampler.plan.all_steps() if step.seldom_beaten))
     worst = [prices[slow & np.isin(leaves, own)].max(initial=0) for own in sampler.plan.components]
     return [int(number) for number in np.argsort(worst)[::-1][:MOST_COMPONENTS] if worst[number]]
 

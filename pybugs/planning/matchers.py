@@ -12,6 +12,7 @@ from pybugs.moves import (
     restated,
     separate,
     series,
+    shrinkage,
     sites,
     summed,
     switches,
@@ -38,6 +39,7 @@ MATCHERS: list[Matcher] = [
     separate.continuous_sets,
     # These judge a connected set of continuous leaves as a whole.
     gradients.long_recursion,
+    shrinkage.dense_regressions,
     integrated.effects_with_many_scales,
     conjugate.linchpins,
     gaussian.gaussian_blocks,
