@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import pickle
 import time
+from collections.abc import Generator
 from contextlib import suppress
+from contextvars import copy_context
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pybugs.batch.blame import lies_with_model
-from pybugs.batch.family import family_for
+from pybugs.batch.family import Family, family_for
 from pybugs.batch.records import Job, Outcome, Task, failure
 from pybugs.errors import BugsError, UsageError, announce, collecting_warnings
 from pybugs.model import Model
 from pybugs.results.diagnostics import Diagnostics
 from pybugs.results.summary import DIAGNOSTICS
 from pybugs.runs import length
+from pybugs.runs.run import Run
 from pybugs.runs.samples import Samples, warn_if_not_finite
 from pybugs.version import __version__
 
+T = TypeVar("T")
+Stages = Generator[None, None, T]
+IN_STEP, MOST_WAITING_VALUES = 16, 100_000  # fits, and the draws that each may hold while it waits for the others
 _TRIAL = {"iterations": 10, "burnin": 20, "thin": 1, "until_precise": None, "max_iterations": None}
 
 
@@ -34,38 +40,66 @@ def _unpacked(version: str, packed: bytes) -> Job:
     return job
 
 
-def _completed(model: Model, settings: dict[str, Any]) -> Samples:
-    """As `Model.sample`, but not yet judged. A fit that Ctrl-C cuts short does not pass for a finished one."""
+def _in_step(works: list[Stages[T]]) -> list[T]:
+    """Each takes a stage in turn, with warnings of its own. Code that was just run is twice as quick the next time."""
+    going, results = {number: (copy_context(), work) for number, work in enumerate(works)}, {}
+    try:
+        while going:
+            for number, (context, work) in list(going.items()):
+                try:
+                    context.run(next, work)
+                except StopIteration as end:
+                    results[number] = end.value
+                    del going[number]
+    finally:
+        for context, work in going.values():
+            context.run(work.close)
+    return [results[number] for number in range(len(works))]
+
+
+def _planned(model: Model, settings: dict[str, Any]) -> Run:
     run = model.start(**settings)
     length.plan(run)
+    return run
+
+
+def _by_family(family: Family, settings: dict[str, Any]) -> Stages[Run]:
+    responses, run = family.starter.responses, _planned(family, settings)
+    if run.buffer.size > MOST_WAITING_VALUES or run.choosing:
+        length.complete(run)
+        return run
+    yield
+    family.starter.responses = responses
     length.complete(run)
-    return Samples(run)
+    yield
+    return run
 
 
-def _sample(job: Job, task: Task, **changes: Any) -> Samples:
+def _sample(job: Job, task: Task, **changes: Any) -> Stages[Samples]:
+    """As `Model.sample`, but not yet judged. A fit that Ctrl-C cuts short does not pass for a finished one."""
     inputs = job.template.completed(own := pickle.loads(task.data))
     settings: dict[str, Any] = job.sampling | changes | {"seed": task.seed, "threads": 1, "progress": False}
-    samples = None
+    run = None
     # Faulty data are left to the model built by itself, which has the messages for them.
     with collecting_warnings() as warnings, job.definitions.installed():
         family = family_for(job, inputs, own)
     if family:
         with collecting_warnings() as more, suppress(BugsError):
-            samples = _completed(family, settings)
-    if samples is None:
+            run = yield from _by_family(family, settings)
+    if run is None:
         with job.definitions.installed():
             model = Model(inputs, job.full_conditionals, job.pick, task.seed)
-        samples = _completed(model, settings)
+        length.complete(run := _planned(model, settings))
     else:
         for warning in warnings + more:
             announce(warning, stacklevel=1)
-    return samples
+    return Samples(run)
 
 
-def _fit(job: Job, task: Task) -> Outcome:
+def _fit(job: Job, task: Task) -> Stages[Outcome]:
     with collecting_warnings() as warnings:
         try:
-            samples = _sample(job, task)
+            samples = yield from _sample(job, task)
             warn_if_not_finite(samples)
             summary = samples.summary(job.quantiles, job.hpd, diagnostics=True)
             problems = samples.problems_given(Diagnostics(*(summary.columns[heading] for heading in DIAGNOSTICS)))
@@ -78,7 +112,8 @@ def _fit(job: Job, task: Task) -> Outcome:
 def fit_chunk(version: str, packed: bytes, tasks: list[Task]) -> tuple[list[Outcome], float]:
     """The outcomes, and the seconds that they took."""
     job, began = _unpacked(version, packed), time.perf_counter()
-    return [_fit(job, task) for task in tasks], time.perf_counter() - began
+    groups = ([_fit(job, task) for task in tasks[first : first + IN_STEP]] for first in range(0, len(tasks), IN_STEP))
+    return [outcome for group in groups for outcome in _in_step(group)], time.perf_counter() - began
 
 
 def try_model(version: str, packed: bytes, tasks: list[Task]) -> BugsError | None:
@@ -87,7 +122,7 @@ def try_model(version: str, packed: bytes, tasks: list[Task]) -> BugsError | Non
     with collecting_warnings():
         for task in tasks:
             try:
-                _sample(job, task, **_TRIAL)
+                _in_step([_sample(job, task, **_TRIAL)])
                 return None
             except BugsError as error:
                 errors.append((error, lies_with_model(error, job.template, set(pickle.loads(task.data)))))

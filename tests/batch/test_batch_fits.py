@@ -60,6 +60,19 @@ def test_a_response_that_a_shared_sampler_cannot_hold_is_never_replaced(threads)
     assert batch.columns["warning"].tolist() == [""]
 
 
+def test_fits_that_are_made_in_step_keep_their_own_draws_and_warnings(threads, monkeypatch):
+    text = "model { for (i in 1:3) { y[i] ~ dnorm(mu, 100) }  mu ~ dnorm(0, 0.01)  root <- sqrt(mu) }"
+    datasets = [{"y": np.full(3, 5.0 if k % 3 else -5.0)} for k in range(60)]
+    monkeypatch.setattr("pybugs.batch.dispatch.CHUNK_SECONDS", 1000)
+    tables = []
+    for in_step in (16, 1):
+        monkeypatch.setattr("pybugs.batch.work.IN_STEP", in_step)
+        with pytest.warns(pybugs.BugsWarning, match="draws of root are NaN(?s:.*)20 of 60 fits"):
+            tables.append(pybugs.fit_many(text, datasets, 2000, seed=1, executor=threads, workers=1, journal=False))
+    assert tables[0].to_csv() == tables[1].to_csv()
+    assert ["NaN" in note for note in tables[0].columns["warning"][::2]] == [k % 3 == 0 for k in range(60)]
+
+
 def test_automatic_length_and_poor_convergence(threads):
     batch = fit_many(MODEL, datasets(2), data=SHORT["data"], executor=threads)
     assert batch.column("converged").all() and batch.column("ESS bulk").min() > 1000
