@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr, as_expr
-from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes
+from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, spans
 from pybugs.algebra.shapes import can_cancel
 from pybugs.algebra.store import ONE, ZERO, Store, operation, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, kernel, routine
@@ -21,6 +21,7 @@ IDLE, VARIES, STOPS = range(3)
 MOST_PARTIALS = 4
 DEEPEST = 1 << 30
 HEAVIEST_OPENED = 1e6  # 1e20 * (1 - z) is 0 when z is 1, but its two terms would swamp all others
+WIDEST_SHARED = 400  # terms of a sum, and users of it
 # A big sum is differentiated in pieces to save memory, unless it is deep and the pieces would share much work.
 MOST_ROOTS_AT_ONCE, SHALLOW = 200_000, 20
 
@@ -219,6 +220,19 @@ def _distributes(graph: Graph, factor: Nodes, other: Nodes, discrete: bool) -> N
     return ~(irregular & opens & vanishes)
 
 
+def _much_shared(graph: Graph, cone: Nodes) -> Nodes:
+    """Long sums with many users, such as the mean in u[i] - mean(u[]). Opened for each, they would fill the memory."""
+    widths = graph.widths(cone)
+    wide = cone[(widths > WIDEST_SHARED) & (graph.op[cone] == store.LINEAR)]
+    if not wide.size:
+        return wide
+    narrow = cone[widths <= WIDEST_SHARED]
+    below = graph.arg[spans(graph.start[narrow], graph.widths(narrow))]
+    direct = np.bincount(below, minlength=len(graph))
+    users = np.bincount(below, np.maximum(direct[narrow], 1).repeat(graph.widths(narrow)), len(graph))
+    return wide[users[wide] > WIDEST_SHARED]
+
+
 def linear_parts(
     graph: Graph,
     roots: ArrayLike,
@@ -229,7 +243,8 @@ def linear_parts(
 ) -> Summands:
     """Each root, or their sum with weights `seeds`, as atoms that depend on the leaves times factors that do not.
 
-    With `leaves` None, only sums are opened. `stops` are kept as atoms.
+    With `leaves` None, only sums are opened. `stops` are kept as atoms, as is a long sum that many
+    roots share.
     """
     reverse = _Reverse(graph, roots, leaves)
     role, varying = reverse.role, reverse.varying
@@ -245,6 +260,8 @@ def linear_parts(
         if quotients.size and (quotients := quotients[role[graph.argument(quotients, 1)] == IDLE]).size:
             reverse.passing(quotients, [(1 / Expr.of(graph, graph.argument(quotients, 1))).nodes(graph)])
     role[as_nodes(stops)] *= STOPS
+    if seeds is None and reverse.roots.size > WIDEST_SHARED:
+        role[_much_shared(graph, varying)] = STOPS
     return reverse.run(seeds, offsets)
 
 
