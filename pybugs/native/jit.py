@@ -83,7 +83,8 @@ ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p)
 
 def address_of(array: np.ndarray) -> int:
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # several times as quick
+        # Several times as quick. NumPy's types make an array a buffer only from Python 3.12.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
     except (TypeError, ValueError):  # empty, read-only or with gaps
         return int(array.__array_interface__["data"][0])
 
