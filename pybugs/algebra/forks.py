@@ -11,18 +11,29 @@ from pybugs.algebra.graph import EDGE_FIELDS, NODE_FIELDS, Graph, Nodes, as_node
 from pybugs.algebra.store import Store, stored
 from pybugs.native.jit import Floats, Ints, kernel
 
+FEWEST_EDGES_SHARED = 1_000_000
+
 
 def fork(graph: Graph) -> Graph:
     """A copy of the graph as it was when it was frozen. Those nodes keep their numbers."""
     other, nodes = Graph(), graph.frozen
     edges = int(graph.start[nodes])
-    other.reserve(nodes, edges)
+    large = edges >= FEWEST_EDGES_SHARED
+    shares = large and not graph.has_lent
+    other.reserve(nodes + large, 0 if shares else edges)
     for name in NODE_FIELDS:
-        getattr(other, name)[:nodes] = getattr(graph, name)[:nodes]
-    for name in EDGE_FIELDS:
-        getattr(other, name)[:edges] = getattr(graph, name)[:edges]
+        if (values := getattr(graph, name)[:nodes]).any():  # pages that are never written take no memory
+            getattr(other, name)[:nodes] = values
     other.start[nodes], other.origin, other.frozen = edges, graph, nodes
-    other.end_at(nodes, rehash=True)
+    if shares:
+        other.start[nodes + 1] = graph.lend_edges(other)
+    else:
+        other.start[nodes + 1] = edges
+        for name in EDGE_FIELDS:
+            getattr(other, name)[:edges] = getattr(graph, name)[:edges]
+    # In a large fork, a leaf that nothing uses spans any edges that are kept for the origin.
+    other.op[nodes] = store.LEAF * large
+    other.end_at(nodes + large, rehash=True)
     return other
 
 

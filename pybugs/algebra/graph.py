@@ -121,6 +121,7 @@ class Graph:
         self.writing = False
         self.frozen = 0  # the nodes that forks copy, which nothing changes
         self.origin: Graph | None = None  # of a fork
+        self.has_lent = False
         for name, dtype in (NODE_FIELDS | EDGE_FIELDS).items():
             setattr(self, name, Column(dtype))
         self.whole[store.ZERO] = store.WHOLE
@@ -141,21 +142,41 @@ class Graph:
         if more_edges:
             self._grow(EDGE_FIELDS, store.EDGE_ROOM, used_edges, used_edges + edges + 2)
         if more_nodes or more_edges:
-            arrays = [getattr(self, name).array for name in NODE_FIELDS | EDGE_FIELDS]
-            known = [getattr(Operations, name) for name in ("kernels", "treatment", "whole", "flat", "lo", "hi")]
-            fields: list[Any] = [
-                0,
-                interning.insert.address,
-                simplify.address,
-                self._counters,
-                *arrays,
-                self._table,
-                *known,
-            ]
-            self.store = Record(Store(*fields))
-            self.store.words[0] = self.store.address
+            self._describe()
         if more_nodes:
             interning.rehash(self.store)
+
+    def _describe(self) -> None:
+        """To kernels."""
+        arrays = [getattr(self, name).array for name in NODE_FIELDS | EDGE_FIELDS]
+        known = [getattr(Operations, name) for name in ("kernels", "treatment", "whole", "flat", "lo", "hi")]
+        fields: list[Any] = [
+            0,
+            interning.insert.address,
+            simplify.address,
+            self._counters,
+            *arrays,
+            self._table,
+            *known,
+        ]
+        self.store = Record(Store(*fields))
+        self.store.words[0] = self.store.address
+
+    def lend_edges(self, other: "Graph") -> int:
+        """Share the arrays of edges, which never change once written. Returns where the other's new ones may start.
+
+        Each graph has room of its own in them, and moves to a copy if it outgrows that.
+        """
+        used = int(self._counters[store.EDGES])
+        if self._counters[store.EDGE_ROOM] < 2.25 * used:
+            self._grow(EDGE_FIELDS, store.EDGE_ROOM, used, used + used // 8)
+        for name in EDGE_FIELDS:
+            getattr(other, name).array = getattr(self, name).array
+        room, own_room = self._counters[store.EDGE_ROOM], used + used // 4
+        self._counters[store.EDGE_ROOM], other._counters[store.EDGE_ROOM], self.has_lent = own_room, room, True
+        self._describe()
+        other._describe()
+        return own_room + 2
 
     def freeze(self) -> None:
         self.frozen = len(self)
@@ -192,7 +213,8 @@ class Graph:
         self.__dict__.pop("store", None)  # so that each old array is freed as soon as it is copied
         for name, dtype in fields.items():
             column, larger = getattr(self, name), np.zeros(room + 2, dtype)
-            larger[:used] = column[:used]
+            if column[:used].any():
+                larger[:used] = column[:used]
             column.array = larger
 
     def attempt(self, kernel: Kernel, *arguments: Any) -> int | None:

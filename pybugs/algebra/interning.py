@@ -53,9 +53,11 @@ def insert(g: Store, request: int, n: int, args: Ints, weights: Floats) -> int:
     if op == CONSTANT and weights[0] == 0.0:
         return ZERO
     digest = _mix(request, bits_of(weights[0]) if op == CONSTANT else n)
+    # Functions of neighbouring nodes get neighbouring places, so a large plate seldom waits for main memory.
+    near = args[0] & 7 if 0 < n <= 2 else 0
     for k in range(n):
-        digest = _mix(_mix(digest, args[k]), bits_of(weights[k]) if op == LINEAR else 0)
-    digest = _mix(digest, 0) & 0x7FFFFFFF
+        digest = _mix(_mix(digest, args[k] - (0 if k else near)), bits_of(weights[k]) if op == LINEAR else 0)
+    digest = (_mix(digest, 0) + near) & 0x7FFFFFFF
     mask = 2 * g.counters[NODE_ROOM] - 1
     at = digest & mask
     while g.table[at]:

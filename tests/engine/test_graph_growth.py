@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import pybugs
-from pybugs.algebra import Expr, Graph, store
+from pybugs.algebra import Expr, Graph, forks, store
 from pybugs.algebra.graph import EDGE_FIELDS, NODE_FIELDS
+from pybugs.engine.evaluator import Evaluator
 
 MODEL = """model {
   share ~ dunif(0, 1); top ~ dunif(2, 9); s ~ dgamma(2, 1) T(1, )
@@ -47,3 +48,28 @@ def test_the_draws_do_not_depend_on_when_the_graph_grows(moving_arrays):
     expected = draws()
     moving_arrays()
     np.testing.assert_array_equal(draws(), expected)
+
+
+@pytest.mark.parametrize("added", [3, 40_000])
+def test_a_fork_that_shares_edges_and_its_origin_grow_apart(monkeypatch, added):
+    monkeypatch.setattr(forks, "FEWEST_EDGES_SHARED", 0)
+    origin, rng = Graph(), np.random.default_rng(0)
+    leaves, table, x = origin.leaves(4), rng.normal(size=(100, 4)), rng.normal(size=4)
+    old = (Expr.of(origin, leaves) * table).sum().nodes(origin)
+    origin.freeze()
+    (Expr.of(origin, old[:5]) + 1).nodes(origin)
+    graphs = origin, forks.fork(origin), forks.fork(origin)
+    assert [graph.arg.array is origin.arg.array for graph in graphs] == [True, True, False]
+    assert len(graphs[1]) == len(graphs[2])
+    scales = rng.normal(size=(3, added))
+    new = [(Expr.of(g, old[np.arange(added) % 100]) * s + 2).nodes(g) for g, s in zip(graphs, scales, strict=True)]
+    for graph, nodes, scale in zip(graphs, new, scales, strict=True):
+        assert Evaluator(graph, nodes, leaves)(x) == pytest.approx((table @ x)[np.arange(added) % 100] * scale + 2)
+        assert ((Expr.of(graph, leaves) * table).sum().nodes(graph) == old).all()
+
+
+@pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
+def test_the_draws_do_not_depend_on_whether_edges_are_shared(monkeypatch):
+    expected = pybugs.loads(MODEL, DATA).sample(20, burnin=20, chains=1, seed=1)["top"]
+    monkeypatch.setattr(forks, "FEWEST_EDGES_SHARED", 0)
+    np.testing.assert_array_equal(pybugs.loads(MODEL, DATA).sample(20, burnin=20, chains=1, seed=1)["top"], expected)
