@@ -8,6 +8,7 @@ from pybugs.algebra import Expr
 from pybugs.errors import ModelError
 from pybugs.graph import faults
 from pybugs.graph.as_written import compares, settled
+from pybugs.graph.chosen_rows import with_chosen_row
 from pybugs.graph.context import with_own_shape
 from pybugs.graph.dag import Plate, Variable
 from pybugs.graph.lanes import Lanes, grouped
@@ -106,17 +107,21 @@ def plates_of(low: Lowering, table: Table, variable: Variable, claim: Claim, fam
             advice if distribution.ndim else "Put the statement in a loop, with a subscript for each dimension.",
         )
 
-    def inputs(lanes: Lanes) -> tuple[tuple[Expr, ...], list[Expr | None]]:
+    def inputs(lanes: Lanes) -> tuple[Distribution, tuple[Expr, ...], list[Expr | None]]:
         ends = (bounds.lower, bounds.upper) if bounds else (None, None)
-        return parameters(low, statement, distribution, lanes), [
-            _bound(low, statement, end, shape, lanes) for end in ends
-        ]
+        if chosen := with_chosen_row(low, statement, distribution, lanes):
+            return *chosen, [None, None]
+        return (
+            distribution,
+            parameters(low, statement, distribution, lanes),
+            [_bound(low, statement, end, shape, lanes) for end in ends],
+        )
 
-    for rows, (values, (lower, upper)) in grouped(inputs, claim.lanes):
+    for rows, (own, values, (lower, upper)) in grouped(inputs, claim.lanes):
         try:
-            distribution.check_shapes(shape, *(value.shape[1:] for value in values))
-            distribution.check_sizes(shape, *values)
-            given, values = distribution.given(*values).restated(*values)
+            own.check_shapes(shape, *(value.shape[1:] for value in values))
+            own.check_sizes(shape, *values)
+            given, values = own.given(*values).restated(*values)
         except ValueError as error:
             node = written(statement.target, claim.take(rows).lanes.at(0))
             raise faults.relayed(error, statement.distribution.place, f"{node}: ") from None
