@@ -46,6 +46,17 @@ def is_part_of_a_size(group: Group) -> bool:
     return any(test(group.unknown.part.distribution) for test in (is_survivors, is_arrivals))
 
 
+def suggested(graph: Graph, atoms: Nodes, weights: np.ndarray) -> np.ndarray:
+    """The datum in each atom of some counts, or 0. It is NaN if the atom measures them in a way that hides that."""
+    ops, inner = graph.op[atoms], graph.argument(atoms, 0)
+    first, last = graph.start[inner], graph.start[inner + 1] - 1
+    is_sum = (ops > store.LEAF) & (graph.op[inner] == store.LINEAR) & (graph.op[graph.arg[first]] == store.LEAF)
+    shifted = is_sum & (graph.arg[last] == store.ONE) & (ops != store.LOG) & (ops != store.MULTIPLY)
+    data = np.where(shifted, -graph.weight[last] / graph.weight[first], np.where(ops == store.LOG, weights, 0.0))
+    hidden = (ops == store.SQUARE) & ~is_sum & (graph.op[inner] != store.LEAF)
+    return np.where(hidden, np.nan, np.maximum(data, 0.0))
+
+
 def _partners(graph: Graph, cone: Nodes, survivors: Nodes, arrivals: Nodes) -> Nodes:
     """For each of the survivors, the arrivals that a sum adds to it alone, or NONE."""
     sums = cone[graph.op[cone] == store.LINEAR]

@@ -11,7 +11,7 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, Primitive, fold, maximum, store, where
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.component import Component
-from pybugs.analysis.populations import Populations, is_part_of_a_size, populations
+from pybugs.analysis.populations import Populations, is_part_of_a_size, populations, suggested
 from pybugs.analysis.terms import totals
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.evaluator import Evaluator
@@ -100,15 +100,10 @@ def _levels(before: Nodes) -> list[Nodes]:
 def _most_seen(found: Populations) -> Array | None:
     """For each size, a count that the data suggest. None if some term measures a size in a way that hides that."""
     seen, graph = found.seen, found.seen.graph
-    ops, inner = graph.op[seen.atoms], graph.argument(seen.atoms, 0)
-    scaled = (graph.op[inner] == store.LINEAR) & (graph.op[graph.argument(inner, 0)] == store.LEAF)
-    shifted = (ops > store.LEAF) & scaled & (graph.widths(inner) == 2)
-    if ((ops == store.SQUARE) & ~scaled & (graph.op[inner] != store.LEAF)).any():
+    if np.isnan(data := suggested(graph, seen.atoms, seen.weights)).any():
         return None
-    first = graph.start[inner]
-    shifts = np.where(shifted, -graph.weight[first + 1] / graph.weight[first], 0.0)
     most = np.zeros(found.sizes.size)
-    np.maximum.at(most, seen.rows, np.where((ops == store.LOG) & ~shifted, seen.weights, shifts))
+    np.maximum.at(most, seen.rows, data)
     np.maximum.at(most, found.size_of, graph.lo[found.leaves])
     return np.ceil(most)
 

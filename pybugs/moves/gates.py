@@ -107,11 +107,21 @@ def _flips(component: Component, group: Group) -> list[Step]:
     return [step] if step else []
 
 
+def _is_switch(component: Component, group: Group) -> bool:
+    """A count is none: its children can follow it by small steps."""
+    part = group.unknown.part
+    if not component.is_finite(group) or part.distribution.ndim:
+        return False
+    is_category = any(x.ndim > 1 for x in part.parameters)
+    most = thresholds.MOST_ORDERED if is_category else thresholds.FEW_VALUES
+    return bool(value_counts(component.graph, group.flat).max() <= most)
+
+
 def gates_with_their_children(component: Component, rest: Rest) -> list[Step] | None:
     """These steps are besides the leaves' own, which must then be held in the chain as they are."""
     if component.private[0].size or not any(_may_follow(component, group) for group in component.groups):
         return None
-    states = [g for g in component.groups if component.is_finite(g) and not g.unknown.part.distribution.ndim]
+    states = [group for group in component.groups if _is_switch(component, group)]
     if not (steps := [step for group in states for step in _flips(component, group)]):
         return None
     return rest(replace(component, may_defer=False, style=replace(component.style, restates=False))) + steps

@@ -59,8 +59,33 @@ def _summable(component: Component, states: list[Group]) -> tuple[list[Group], s
     return None
 
 
+def _follows_counts(component: Component, group: Group) -> bool:
+    """Whether it is a count, and other counts are among its arguments."""
+    graph, part = component.graph, group.unknown.part
+    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
+        return False
+    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
+    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
+
+
+def _has_wide_populations(component: Component) -> bool:
+    """Whether some counts follow others, with too many pairs of values for a table."""
+    wide = [
+        g for g in component.discrete if value_counts(component.graph, g.flat).max() ** 2 > thresholds.LARGEST_TABLE
+    ]
+    return any(_follows_counts(component, group) for group in wide)
+
+
+def _is_size(component: Component, group: Group) -> bool:
+    """Whether it is rather a count than a state. A first size is often given a flat prior over categories."""
+    is_state = any(x.ndim > 1 and not x.is_constant for x in group.unknown.part.parameters)
+    return not is_state and value_counts(component.graph, group.flat).max() > thresholds.MOST_ORDERED
+
+
 def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     states = [group for group in component.groups if component.is_finite(group)]
+    if states and component.style.sums == "judged" and _has_wide_populations(component):
+        states = [group for group in states if not _is_size(component, group)]
     if not states or not (summable := _summable(component, states)):
         return None
     _, reason, found = summable
@@ -69,15 +94,6 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     basics = Step.basics(component, "summed out, then drawn exactly", reason, found.leaves)
     draw = Integrated(*basics, found.draws, for_record=component.may_defer)
     return [*(states_summed_out(reduced, rest) or rest(reduced)), draw]
-
-
-def _follows_counts(component: Component, group: Group) -> bool:
-    """Whether it is a count, and other counts are among its arguments."""
-    graph, part = component.graph, group.unknown.part
-    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
-        return False
-    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
-    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
 
 
 def small_populations(component: Component, rest: Rest) -> list[Step] | None:
@@ -89,6 +105,17 @@ def small_populations(component: Component, rest: Rest) -> list[Step] | None:
     from pybugs.moves.forward import summed_forward
 
     return summed_forward(component, rest)
+
+
+def large_populations(component: Component, rest: Rest) -> list[Step] | None:
+    style = component.style
+    if not style.restates or style.block not in ("judged", "hamiltonian") or component.private[0].size:
+        return None
+    if not any(_follows_counts(component, group) for group in component.discrete):
+        return None
+    from pybugs.moves.relaxed import relaxed_block
+
+    return relaxed_block(component, rest)
 
 
 def counts_in_a_window(component: Component, rest: Rest) -> list[Step] | None:

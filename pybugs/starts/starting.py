@@ -6,6 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from pybugs.algebra import CycleError, Expr, Nodes, floor, maximum, minimum, store, where
+from pybugs.algebra.graph import distinct
 from pybugs.engine.evaluator import Evaluator
 from pybugs.errors import ModelError, warn
 from pybugs.posterior.checks import call_shown, shown
@@ -14,6 +15,7 @@ from pybugs.posterior.parts import Array, Mask, Part, Role, gathered, is_constan
 from pybugs.posterior.target import Posterior
 from pybugs.read.syntax import Values
 from pybugs.starts.inits import read_inits
+from pybugs.starts.matching import matched
 from pybugs.starts.repair import ABSURD, Repair
 from pybugs.starts.typical import Scales, centre_and_width
 
@@ -22,6 +24,8 @@ EXCESS = 1e4  # how many times worse than at the centres the worst factor may be
 SHIFTING = 5e8  # nanoseconds for moving whole variables, after repair has failed
 JITTER = 0.1  # of a top-level unknown's width, and less than the gap between two spreads
 NUDGE = 1e-8
+WIDE, FEWEST_IN_A_PATH = 16, 4  # values of a count, and counts that follow others
+MATCHING, MATCHING_TRY = 2e8, 1e5  # nanoseconds for fitting a path, and for each try beside its density
 
 
 class Starter:
@@ -65,6 +69,8 @@ class Starter:
         self._margins = np.where(self._whole, 0, np.minimum(self._widths, 1) / 2)
         self._following = np.flatnonzero(~is_constant(graph, formulas))
         self._follow = self._follower(formulas[self._following]) if self._following.size else None
+        wide = self._whole & (self._hi - self._lo > WIDE)
+        self._in_path = wide & graph.depends(formulas, self.leaves[wide]) if wide.any() else wide
 
     def _follower(self, formulas: Nodes) -> Evaluator | None:
         """Centres that depend on parents, which may form a chain of any length, are all found in one pass."""
@@ -136,6 +142,8 @@ class Starter:
         offsets, tried = self._offsets(rng, spread), []
         if self._follow is not None:
             self._follow.reseed(np.random.SeedSequence([int(rng.integers(2**63)), round(1000 * (spread + 1)) % 2**32]))
+        if self._follow is not None and (self._in_path & np.isnan(given)).sum() >= FEWEST_IN_A_PATH:
+            offsets = self._matched(offsets, given, rng)
         for follows, shrinkage in [(True, x) for x in SHRINKAGES] + [(False, 0.3)] * (self._follow is not None):
             state = self._place(shrinkage * offsets, given, follows)
             factors = self._evaluate(state)
@@ -151,6 +159,16 @@ class Starter:
         if not found and (shifted := self._shift_together(state, rng)) is not None:
             state, found = self._repair(shifted, np.zeros(state.size, bool), rng)
         return state if found else self._give_up(state)
+
+    def _matched(self, offsets: Array, given: Array, rng: np.random.Generator) -> Array:
+        """Each top-level statement moves as one."""
+        movable, starts = self._top & np.isnan(given) & ~self._in_path, self.posterior.leaf_starts
+        owner = np.repeat(np.arange(starts.size - 1), np.diff(starts))
+        widths = np.where(self._whole, self._widths, np.minimum(self._widths, 1 + np.abs(self._centres)))
+        directions = [widths * (movable & (owner == k)) for k in distinct(owner[movable])]
+        offsets = offsets * np.where(self._top, 1.0, SHRINKAGES[-2])
+        tries = MATCHING / (MATCHING_TRY + self._evaluate.cost + 50 * offsets.size)
+        return matched(lambda tried: self._evaluate(self._place(tried, given, True)), offsets, directions, tries, rng)
 
     def _shift_together(self, start: Array, rng: np.random.Generator) -> Array | None:
         """A state with fewer conflicts, if moving whole variables finds one.

@@ -6,7 +6,7 @@ scale, its count and then the weights. A matrix holds its order, and then a row 
 
 import math
 
-from pybugs.algebra import Primitive
+from pybugs.algebra import Expr, Primitive, stack
 from pybugs.library.discrete import Binomial, Poisson
 from pybugs.library.distribution import Distribution
 from pybugs.native.jit import Floats, Result, Vector, choose, fma, inline, length, local_floats, routine
@@ -25,6 +25,14 @@ def is_survivors(distribution: Distribution) -> bool:
 def is_arrivals(distribution: Distribution) -> bool:
     """Its argument is a mean."""
     return type(distribution) is Poisson
+
+
+def count_moments(distribution: Distribution, *parameters: Expr) -> Expr | None:
+    """A row of means and one of variances, for survivors and arrivals."""
+    if is_survivors(distribution):
+        chance, number = parameters
+        return stack([chance * number, chance * number * (1 - chance)], 0)
+    return stack([*parameters, *parameters], 0) if is_arrivals(distribution) else None
 
 
 @inline
