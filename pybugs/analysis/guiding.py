@@ -1,39 +1,66 @@
-"""Restates a nonlinear series so that each step is measured from where its past and its own observation put it.
+"""Restates leaves that follow one another, each in units of the Gaussian that it has given those before it.
 
-Given its past, such a step is exactly Gaussian. In units of that Gaussian it is nearly a standard normal, whether
-the process or the observation is the less noisy, so neither sd makes a funnel.
+In a nonlinear series that is its step's prior and its own observation. It is then nearly a standard normal whichever
+of the two is the less noisy, so neither sd makes a funnel. In a ranking it is also kept above the one before.
 """
 
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, concatenate, log, require, sqrt
-from pybugs.algebra.graph import distinct
+from pybugs.algebra import Expr, Nodes, concatenate, fold, log, log1mexp, maximum, require, softplus, sqrt, store
+from pybugs.algebra.graph import distinct, row_starts
 from pybugs.analysis import thresholds
-from pybugs.analysis.quadratic import Quadratic
-from pybugs.analysis.restating import Restatement
+from pybugs.analysis.quadratic import Quadratic, positions_in
+from pybugs.analysis.restating import Restatement, linear_walls
 from pybugs.analysis.structure import independent_sets
-from pybugs.analysis.terms import Group, Terms, owners
+from pybugs.analysis.terms import Group, Terms, leaves_of, owners
 from pybugs.system.records import read_only
 
 TERMS_FOR_EACH_STEP = 8  # a model with more is not mainly a series
+LEAST_GAP = 1e-300  # in sds, for a start that is tied with the one before
 
 
 @read_only
 class _Guide:
+    """`floor` is what each leaf must stay above, if anything."""
+
     leaves: Nodes
     mean: Expr
-    precision: Expr
+    sd: Expr
+    floor: Expr | None = None
+
+    def value(self, z: Expr) -> tuple[Expr, Expr]:
+        """With the log of its derivative. Near a floor, z becomes the log of the gap."""
+        if self.floor is None:
+            return self.mean + self.sd * z, log(self.sd)
+        height = z + (self.mean - self.floor) / self.sd
+        return self.floor + self.sd * softplus(height), log(self.sd) + height - softplus(height)
+
+    def standardised(self, x: Expr) -> Expr:
+        z = (x - self.mean) / self.sd
+        return z if self.floor is None else z + log1mexp(-maximum((x - self.floor) / self.sd, LEAST_GAP))
 
 
-def _guide(own: Terms, leaves: Nodes) -> _Guide | None:
-    """If they are Gaussian and independent in these terms, with a precision that is unknown."""
+def _guide(own: Terms, leaves: Nodes, scaled: bool) -> _Guide | None:
+    """If they are Gaussian and independent in these terms. If they must be `scaled`, their precision is unknown."""
     quadratic = Quadratic(own.parts(leaves), leaves)
-    if quadratic.rest.size or not quadratic.covers or not quadratic.scale_leaves.size:
+    if quadratic.rest.size or not quadratic.covers or (scaled and not quadratic.scale_leaves.size):
         return None
     entries = quadratic.entries()
     if entries.rows.size > leaves.size or not (entries.q.interval()[0] >= 0).all():
         return None
-    return _Guide(leaves, entries.b / entries.q, entries.q)
+    return _Guide(leaves, entries.b / entries.q, 1 / sqrt(entries.q))
+
+
+def _restatement(terms: Terms, guides: list[_Guide]) -> Restatement:
+    graph, old = terms.graph, np.concatenate([guide.leaves for guide in guides])
+    new = [graph.leaves(guide.leaves.size) for guide in guides]
+    values = [guide.value(Expr.of(graph, z)) for guide, z in zip(guides, new, strict=True)]
+    solved, slopes = (concatenate(column) for column in zip(*values, strict=True))
+    walls = concatenate([require(graph.lo[old] <= solved), require(solved <= graph.hi[old])])
+    kept = terms.plus(slopes).plus(walls)
+    restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved.nodes(graph), linked=True), kept.weights)
+    starts = concatenate([guide.standardised(Expr.of(graph, guide.leaves)) for guide in guides])
+    return Restatement(restated, old, solved.nodes(graph), starts.nodes(graph), np.concatenate(new))
 
 
 def _series(terms: Terms, group: Group) -> list[_Guide] | None:
@@ -48,28 +75,72 @@ def _series(terms: Terms, group: Group) -> list[_Guide] | None:
     if not Quadratic(terms.parts(leaves), leaves).rest.size:
         return None
     own, last, guides = terms[last >= 0], last[last >= 0], []
-    for lanes in independent_sets(graph, own.nodes, group.leaves, thresholds.LARGEST_INTEGRATED) or ():
-        if not (guide := _guide(own[np.isin(last, lanes)], leaves[lanes])):
+    for lanes in independent_sets(graph, own.nodes, group.leaves, thresholds.MOST_STAGES) or ():
+        if not (guide := _guide(own[np.isin(last, lanes)], leaves[lanes], scaled=True)):
             return None
         guides.append(guide)
     return guides
 
 
 def steps_from_their_guides(terms: Terms, series: Group, groups: list[Group]) -> Restatement | None:
-    graph = terms.graph
+    """Each step must be Gaussian in all the terms that reach no later step, and the series as a whole must not be."""
     if not (guides := _series(terms, series)):
         return None
     # Other Gaussian nodes, such as the first state, come before the series, and are guided by what is left.
     before = terms[~terms.touch(series.flat)]
     for group in sorted(groups, key=lambda group: -group.size):
-        if group is not series and group.form == "scalar" and (guide := _guide(before, group.flat)):
+        if group is not series and group.form == "scalar" and (guide := _guide(before, group.flat, scaled=True)):
             guides.append(guide)
             before = before[~before.touch(group.flat)]
-    old = np.concatenate([guide.leaves for guide in guides])
-    mean, precision = concatenate([g.mean for g in guides]), concatenate([g.precision for g in guides])
-    new, x = graph.leaves(old.size), Expr.of(graph, old)
-    solved = mean + Expr.of(graph, new) / sqrt(precision)
-    walls = concatenate([require(graph.lo[old] <= solved), require(solved <= graph.hi[old])])
-    kept, solved = terms.plus(-0.5 * log(precision)).plus(walls), solved.nodes(graph)
-    restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved, linked=True), kept.weights)
-    return Restatement(restated, old, solved, ((x - mean) * sqrt(precision)).nodes(graph), new)
+    return _restatement(terms, guides)
+
+
+def _orderings(terms: Terms, leaves: Nodes) -> tuple[np.ndarray, Nodes, Nodes, np.ndarray]:
+    """The walls that keep one leaf above another: their places, the lower leaf, the upper, and the least gap."""
+    walls, slopes, constants = linear_walls(terms)
+    slopes = slopes[(np.bincount(slopes.rows, minlength=walls.size) == 2)[slopes.rows]]
+    slopes = slopes[np.lexsort((slopes.weights, slopes.rows))]
+    lower, upper = slopes[0::2], slopes[1::2]
+    found = (lower.weights == -upper.weights) & np.isin(lower.atoms, leaves) & np.isin(upper.atoms, leaves)
+    lower, upper = lower[found], upper[found]
+    return walls[upper.rows], lower.atoms, upper.atoms, -constants[upper.rows] / upper.weights
+
+
+def _levels(lower: Nodes, upper: Nodes, count: int) -> np.ndarray | None:
+    """How many leaves stand in line below each."""
+    level = np.zeros(count, np.intp)
+    for _ in range(thresholds.MOST_STAGES):
+        if (level[lower] < level[upper]).all():
+            return level
+        np.maximum.at(level, upper, level[lower] + 1)
+    return None
+
+
+def _highest(floors: Expr, owner: Nodes, count: int) -> Expr:
+    """For each of some leaves, the highest of its floors. Each has at least one."""
+    order, starts = np.argsort(owner, kind="stable"), row_starts(owner, count)
+    columns = np.minimum(starts[:-1, None] + np.arange(np.diff(starts).max()), starts[1:, None] - 1)
+    return fold(maximum, floors[order[columns]])
+
+
+def impressions_in_order(terms: Terms, groups: list[Group]) -> Restatement | None:
+    """Many leaves must be kept in order, and be Gaussian but for that."""
+    graph = terms.graph
+    if (graph.op[terms.nodes] == store.REQUIRE).sum() <= thresholds.SMALL:
+        return None
+    walls, lower, upper, gaps = _orderings(terms, leaves_of(groups))
+    leaves = distinct(np.append(lower, upper))
+    above = positions_in(leaves, upper)
+    if walls.size <= thresholds.SMALL or (level := _levels(positions_in(leaves, lower), above, leaves.size)) is None:
+        return None
+    terms, floors = terms[np.delete(np.arange(len(terms)), walls)], Expr.of(graph, lower) + gaps
+    last, guides = graph.highest(graph.cone(terms.nodes), leaves, level)[terms.nodes], []
+    for stage in range(level.max() + 1):
+        if not (guide := _guide(terms[last == stage], leaves[level == stage], scaled=False)):
+            return None
+        if stage:
+            own = level[above] == stage
+            floor = _highest(floors[own], positions_in(guide.leaves, upper[own]), guide.leaves.size)
+            guide = _Guide(guide.leaves, guide.mean, guide.sd, maximum(floor, graph.lo[guide.leaves]))
+        guides.append(guide)
+    return _restatement(terms, guides)

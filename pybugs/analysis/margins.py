@@ -5,7 +5,21 @@ Blocks with one precision matrix then share its factor, and what is left has a g
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, Primitive, concatenate, log, scalars, sqrt, store
+from pybugs.algebra import (
+    Expr,
+    Graph,
+    Nodes,
+    Primitive,
+    concatenate,
+    log,
+    maximum,
+    minimum,
+    scalars,
+    sqrt,
+    square,
+    store,
+    where,
+)
 from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.elimination import Elimination
@@ -15,8 +29,10 @@ from pybugs.analysis.structure import pairs_within
 from pybugs.analysis.terms import Group, Terms
 from pybugs.engine.cholesky import Pattern
 from pybugs.library.draws import Random
+from pybugs.library.special import log_phi
 
 BANDED = 3  # entries of a precision matrix for each leaf
+FAR_OUT = 3000.0  # sds, beyond which a normal tail is exponential to 7 digits
 # The density is level at its peak, so no derivative need pass through where that lies.
 _AT_PEAK = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0.4)
 
@@ -26,7 +42,7 @@ def _rounds(rows: np.ndarray, columns: np.ndarray, n: int) -> list[np.ndarray] |
     below = (rows > columns) & (rows < n)
     rows, columns, waiting, rounds = rows[below], columns[below], np.ones(n, bool), []
     while waiting.any():
-        if len(rounds) == thresholds.LARGEST_INTEGRATED:
+        if len(rounds) == thresholds.MOST_STAGES:
             return None
         ready = waiting & (np.bincount(rows[waiting[columns]], minlength=n) == 0)
         rounds.append(np.flatnonzero(ready))
@@ -97,3 +113,39 @@ def integrate(terms: Terms, groups: list[Group], quadratic: Quadratic) -> Elimin
             draws = graph.substitute(states.applied(leaves), found.leaves, found.draws, linked=True)
             return Elimination(found.terms, leaves, draws)
     return _integrate(terms, leaves, entries)
+
+
+def _scaled_log_mass(inside: Expr) -> Expr:
+    """log Phi(a) + min(a, 0)^2 / 2. Far out the two would cancel, and their sum is -log(-a) and a constant."""
+    near = maximum(inside, -FAR_OUT)
+    return log_phi(near) + 0.5 * square(minimum(near, 0)) - log(maximum(-inside, FAR_OUT))
+
+
+def integrate_to_one_side(terms: Terms, leaves: Nodes) -> Elimination | None:
+    """The leaves must each have one limit, share no term, and be Gaussian with a precision that cannot be 0."""
+    graph, quadratic = terms.graph, Quadratic(terms.parts(leaves), leaves)
+    lo, hi = graph.lo[leaves], graph.hi[leaves]
+    if quadratic.rest.size or not quadratic.covers or (np.isfinite(lo) == np.isfinite(hi)).any():
+        return None
+    entries = quadratic.entries()
+    if entries.rows.size > leaves.size or not (entries.q.interval()[0] > 0).all():
+        return None
+    edge, sign = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(lo), 1.0, -1.0)
+    root = sqrt(entries.q)
+    inside, step = (entries.b / root - root * edge) * sign, sign / root  # the mean's distance, in sds; and one sd
+    at_peak = graph.substitute(terms.nodes, leaves, _AT_PEAK(edge + maximum(inside, 0) * step).nodes(graph))
+    marginal = Terms.adding(graph, at_peak, terms.weights).plus(_scaled_log_mass(inside) - log(root))
+    rng = Random(graph, leaves.shape)
+    gap = where(inside < -FAR_OUT, rng.exponential() / -inside, inside + rng.normal_between(-inside, np.inf))
+    return Elimination(marginal, leaves, (edge + maximum(gap, store.EXTREME) * step).nodes(graph))
+
+
+def integrate_exponentials(terms: Terms, leaves: Nodes) -> Elimination | None:
+    """The same for nodes that are exp of their leaves, as those with an exponential prior are."""
+    graph = terms.graph
+    values = graph.leaves(leaves.size, 0.0)
+    logs = log(Expr.of(graph, values))
+    stated = Terms.adding(graph, graph.substitute(terms.nodes, leaves, logs.nodes(graph)), terms.weights).plus(-logs)
+    if not (found := integrate_to_one_side(stated, values)):
+        return None
+    return Elimination(found.terms, leaves, log(maximum(Expr.of(graph, found.draws), store.EXTREME)).nodes(graph))

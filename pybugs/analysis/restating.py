@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, exp, floor, log, minimum, store
-from pybugs.algebra.calculus import linear_parts
+from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.quadratic import positions_in
@@ -44,12 +44,10 @@ class Restatement:
         return group if (leaves == group.leaves).all() else replace(group, leaves=leaves, form="scalar")
 
 
-def absorb_walls(terms: Terms, leaves: Nodes) -> Terms:
-    """Turn requirements that bound a single continuous leaf into its interval, as in y ~ dbern(step(z))."""
+def linear_walls(terms: Terms) -> tuple[np.ndarray, Summands, np.ndarray]:
+    """The places of the terms that require a sum to be at least 0, with those sums' slopes and constants."""
     graph = terms.graph
     walls = np.flatnonzero(graph.op[terms.nodes] == store.REQUIRE)
-    if not walls.size:
-        return terms
     condition = graph.argument(terms.nodes[walls], 0)
     negated = graph.op[condition] == store.LINEAR
     tests = np.where(negated, graph.argument(condition, 0), condition)
@@ -59,11 +57,17 @@ def absorb_walls(terms: Terms, leaves: Nodes) -> Terms:
     margin = (Expr.of(graph, graph.argument(tests, 1)) - Expr.of(graph, graph.argument(tests, 0))) * sign
     parts = linear_parts(graph, margin.nodes(graph), None, offsets=True)
     slopes, offsets = parts[parts.atoms != store.ONE], parts[parts.atoms == store.ONE]
+    return walls, slopes, np.bincount(offsets.rows, offsets.weights, walls.size)
+
+
+def absorb_walls(terms: Terms, leaves: Nodes) -> Terms:
+    """Turn requirements that bound a single continuous leaf into its interval, as in y ~ dbern(step(z))."""
+    graph = terms.graph
+    if not (graph.op[terms.nodes] == store.REQUIRE).any():
+        return terms
+    walls, slopes, constants = linear_walls(terms)
     slopes = slopes[(np.bincount(slopes.rows, minlength=walls.size) == 1)[slopes.rows] & np.isin(slopes.atoms, leaves)]
-    edges, rising = (
-        -np.bincount(offsets.rows, offsets.weights, walls.size)[slopes.rows] / slopes.weights,
-        slopes.weights > 0,
-    )
+    edges, rising = -constants[slopes.rows] / slopes.weights, slopes.weights > 0
     # Just inside, since the edge itself may be on either side of the test.
     edges += np.sign(slopes.weights) * np.maximum(4e-16 * abs(edges), 1e-300)
     np.maximum.at(graph.lo, slopes.atoms[rising], edges[rising])

@@ -4,19 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from pybugs.algebra import Nodes
-from pybugs.analysis import thresholds
+from pybugs.algebra import Nodes, store
+from pybugs.algebra.graph import distinct
+from pybugs.analysis import margins, thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.elimination import Elimination
 from pybugs.analysis.quadratic import Quadratic
 from pybugs.analysis.structure import components
-from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.analysis.terms import Group, leaves_of, owners, value_counts
 from pybugs.moves.step import Integrated, Rest, Step
 from pybugs.moves.summed import states_summed_out
 
 
 def _in_small_units(component: Component, leaves: Nodes, atoms: Nodes) -> bool:
     sizes = np.bincount(components(component.graph, atoms, leaves, np.arange(leaves.size, dtype=np.int32)))
-    return np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.LARGEST_INTEGRATED
+    return np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.MOST_STAGES
 
 
 def _private_effects(component: Component) -> tuple[list[Group], Quadratic] | None:
@@ -37,13 +39,7 @@ def _private_effects(component: Component) -> tuple[list[Group], Quadratic] | No
     return (chosen, quadratic) if quadratic and quadratic.pair_count <= thresholds.MOST_SCORE_NODES else None
 
 
-def _without(
-    component: Component, groups: list[Group], quadratic: Quadratic, reason: str
-) -> tuple[Component, Step] | None:
-    from pybugs.analysis.margins import integrate
-
-    if not (found := integrate(component.terms, groups, quadratic)):
-        return None
+def _without(component: Component, groups: list[Group], found: Elimination, reason: str) -> tuple[Component, Step]:
     basics = Step.basics(component, "integrated out, then a normal draw", reason, found.leaves)
     reduced = component.rewritten(found.terms, [group for group in component.groups if group not in groups], known={})
     return reduced, Integrated(*basics, found.draws, for_record=component.may_defer)
@@ -61,9 +57,9 @@ def effects_under_switches(component: Component, rest: Rest) -> list[Step] | Non
     own = component.terms[component.terms.touch(effects[1].leaves)]
     if np.isin(states, component.graph.leaves_of(own.nodes)).sum() < thresholds.PLATE:
         return None
-    if not (found := _without(component, *effects, "they are Gaussian, and would pin their units' switches")):
+    if not (found := margins.integrate(component.terms, *effects)):
         return None
-    reduced, draw = found
+    reduced, draw = _without(component, effects[0], found, "they are Gaussian, and would pin their units' switches")
     steps = states_summed_out(replace(reduced, style=replace(style, sums="always")), rest)
     return None if steps is None else [*steps, draw]
 
@@ -78,8 +74,29 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
     scales = component.among(component.groups, effects[1].scale_leaves)
     if style.margins == "judged" and leaves_of(scales).size <= thresholds.FEW_SCALES:
         return None
-    if not (
-        found := _without(component, *effects, "they are Gaussian in small units, and many others set their scale")
-    ):
+    if not (found := margins.integrate(component.terms, *effects)):
         return None
-    return [*rest(found[0]), found[1]]
+    reason = "they are Gaussian in small units, and many others set their scale"
+    reduced, draw = _without(component, effects[0], found, reason)
+    return [*rest(reduced), draw]
+
+
+def one_sided_effects(component: Component, rest: Rest) -> list[Step] | None:
+    """Such as each firm's inefficiency, or the latent value of a probit."""
+    if not component.is_smooth_and_intact or component.style.margins == "never":
+        return None
+    group = max(component.groups, key=lambda group: group.size)
+    if component.size_of([group]) <= thresholds.SMALL or len(component.groups) == 1 or group.form != "scalar":
+        return None
+    graph, conditional = component.graph, component.conditional(group)
+    if conditional.bounded:
+        integrate = margins.integrate_to_one_side if conditional.gaussian else None
+    else:
+        ops = set(distinct(graph.op[conditional.parts.atoms]).tolist())
+        integrate = margins.integrate_exponentials if ops == {store.LEAF, store.EXP, store.SQUARE} else None
+    if not integrate or not owners(graph, conditional.parts.atoms, group.leaves)[1].all():
+        return None
+    if not (found := integrate(component.terms, group.flat)):
+        return None
+    reduced, draw = _without(component, [group], found, "each is Gaussian on one side of a limit, and meets no other")
+    return [*rest(reduced), draw]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.multipliers import multipliers_as_scales
 from pybugs.analysis.ranges import as_shares_of_their_ranges
 from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
 from pybugs.analysis.terms import Group, Terms
@@ -44,6 +45,11 @@ def _restated(
 def recursion_in_its_states(component: Component, rest: Rest) -> list[Step] | None:
     reason = "each innovation reaches every later term, and each state only its neighbours"
     return _restated(component, rest, innovations_as_states, "restated as states", reason)
+
+
+def redundant_multipliers(component: Component, rest: Rest) -> list[Step] | None:
+    reason = "a multiplier of effects that have their own sd is one more scale of them"
+    return _restated(component, rest, multipliers_as_scales, "restated with its multiplier", reason)
 
 
 def within_moving_limits(component: Component, rest: Rest) -> list[Step] | None:

@@ -1,4 +1,4 @@
-"""A nonlinear series moves in standardised steps. Its parameters also move with the series itself held still.
+"""A nonlinear series or a ranking moves in standardised steps. Its parameters also move with it held still.
 
 Each of the two views is quick where the other is slow (Yu and Meng 2011).
 """
@@ -9,9 +9,10 @@ import numpy as np
 
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
-from pybugs.analysis.guiding import steps_from_their_guides
+from pybugs.analysis.guiding import impressions_in_order, steps_from_their_guides
 from pybugs.analysis.restating import Restatement
 from pybugs.analysis.structure import components
+from pybugs.analysis.terms import Group
 from pybugs.engine.compiler import assignment
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
@@ -51,25 +52,42 @@ def _falls_apart(component: Component) -> bool:
     return bool(np.bincount(label).max() <= thresholds.LONGEST_FITTED)
 
 
-def nonlinear_series(component: Component, rest: Rest) -> list[Step] | None:
-    free = [group for group in component.groups if group.unknown.name not in component.chosen]
-    if not (component.style.restates and free) or component.private[0].size or component.discrete:
-        return None
-    series = max(free, key=lambda group: group.size)
-    if not (found := steps_from_their_guides(component.terms, series, free)):
-        return None
-    groups = [found.group(group) for group in component.groups]
+def _free(component: Component) -> list[Group]:
+    """The groups that may be restated."""
+    if not component.style.restates or component.private[0].size or component.discrete:
+        return []
+    return [group for group in component.groups if group.unknown.name not in component.chosen]
+
+
+def _in_both_views(component: Component, rest: Rest, found: Restatement, held: list[Group], reason: str) -> list[Step]:
     # The second view reads every leaf, so no later matcher may replace any.
-    component = replace(component, style=replace(component.style, restates=False), may_defer=False, density=found.terms)
-    style = component.style
+    style = replace(component.style, restates=False)
+    others = [group for group in _free(component) if group not in held]
+    component = replace(component, may_defer=False, density=found.terms)
+    plain = replace(style, integrates=False, margins="never", carries="none", block="none")
     if style.block == "judged":
         style = replace(style, block="fitted" if _falls_apart(component) else "hamiltonian")
-    restated = component.rewritten(found.terms, groups, style=style)
-    plain = replace(style, integrates=False, margins="never", carries="none", block="none")
-    parameters = component.rewritten(component.terms, [g for g in free if g is not series], style=plain)
-    reason = "each step is Gaussian given its past, and in those units neither sd makes a funnel"
+    restated = component.rewritten(found.terms, [found.group(group) for group in component.groups], style=style)
+    parameters = component.rewritten(component.terms, others, style=plain)
     return [
         Restated(*Step.basics(restated, "restated as standardised steps", reason, found.new), found),
         *rest(restated),
         AsStated(*Step.basics(restated, "", "", found.new), found, tuple(rest(parameters))),
     ]
+
+
+def nonlinear_series(component: Component, rest: Rest) -> list[Step] | None:
+    if not (free := _free(component)):
+        return None
+    series = max(free, key=lambda group: group.size)
+    if not (found := steps_from_their_guides(component.terms, series, free)):
+        return None
+    reason = "each step is Gaussian given its past, and in those units neither sd makes a funnel"
+    return _in_both_views(component, rest, found, [series], reason)
+
+
+def ranked_impressions(component: Component, rest: Rest) -> list[Step] | None:
+    if not (free := _free(component)) or not (found := impressions_in_order(component.terms, free)):
+        return None
+    reason = "they must stay in order, and each is Gaussian above the one before"
+    return _in_both_views(component, rest, found, component.among(free, found.old), reason)

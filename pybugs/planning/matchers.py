@@ -24,6 +24,8 @@ from pybugs.moves.step import Matcher
 MATCHERS: list[Matcher] = [
     restated.recursion_in_its_states,
     series.nonlinear_series,
+    series.ranked_impressions,
+    restated.redundant_multipliers,
     restated.within_moving_limits,
     gates.gates_with_their_children,
     restated.counts_made_continuous,
@@ -43,6 +45,7 @@ MATCHERS: list[Matcher] = [
     # These judge a connected set of continuous leaves as a whole.
     gradients.long_recursion,
     shrinkage.dense_regressions,
+    integrated.one_sided_effects,
     integrated.effects_with_many_scales,
     conjugate.linchpins,
     gaussian.gaussian_blocks,
