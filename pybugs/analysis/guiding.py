@@ -28,16 +28,23 @@ class _Guide:
     sd: Expr
     floor: Expr | None = None
 
+    def _usual_height(self, floor: Expr) -> Expr:
+        """The mean's own, in sds, if that is well above the floor. Far below, the usual gap is its reciprocal."""
+        above = (self.mean - floor) / self.sd
+        return softplus(above) - log(1 + softplus(above) - above)
+
     def value(self, z: Expr) -> tuple[Expr, Expr]:
         """With the log of its derivative. Near a floor, z becomes the log of the gap."""
         if self.floor is None:
             return self.mean + self.sd * z, log(self.sd)
-        height = z + (self.mean - self.floor) / self.sd
+        height = z + self._usual_height(self.floor)
         return self.floor + self.sd * softplus(height), log(self.sd) + height - softplus(height)
 
     def standardised(self, x: Expr) -> Expr:
-        z = (x - self.mean) / self.sd
-        return z if self.floor is None else z + log1mexp(-maximum((x - self.floor) / self.sd, LEAST_GAP))
+        if self.floor is None:
+            return (x - self.mean) / self.sd
+        gap = maximum((x - self.floor) / self.sd, LEAST_GAP)
+        return gap + log1mexp(-gap) - self._usual_height(self.floor)
 
 
 def _guide(own: Terms, leaves: Nodes, scaled: bool) -> _Guide | None:
@@ -134,13 +141,18 @@ def impressions_in_order(terms: Terms, groups: list[Group]) -> Restatement | Non
     if walls.size <= thresholds.SMALL or (level := _levels(positions_in(leaves, lower), above, leaves.size)) is None:
         return None
     terms, floors = terms[np.delete(np.arange(len(terms)), walls)], Expr.of(graph, lower) + gaps
-    last, guides = graph.highest(graph.cone(terms.nodes), leaves, level)[terms.nodes], []
+    # The last in line may have been integrated out, which leaves a tail's mass on the one before it.
+    curved = terms.touch(Quadratic(terms.parts(leaves), leaves).rest)
+    if np.isin(lower, graph.leaves_of(terms.nodes[curved])).any():
+        return None
+    own, guides = terms[~curved], []
+    last = graph.highest(graph.cone(own.nodes), leaves, level)[own.nodes]
     for stage in range(level.max() + 1):
-        if not (guide := _guide(terms[last == stage], leaves[level == stage], scaled=False)):
+        if not (guide := _guide(own[last == stage], leaves[level == stage], scaled=False)):
             return None
         if stage:
-            own = level[above] == stage
-            floor = _highest(floors[own], positions_in(guide.leaves, upper[own]), guide.leaves.size)
+            here = level[above] == stage
+            floor = _highest(floors[here], positions_in(guide.leaves, upper[here]), guide.leaves.size)
             guide = _Guide(guide.leaves, guide.mean, guide.sd, maximum(floor, graph.lo[guide.leaves]))
         guides.append(guide)
     return _restatement(terms, guides)

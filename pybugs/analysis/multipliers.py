@@ -5,7 +5,7 @@ With an unknown sd beside it, a multiplier bends the block's ridges, and the dat
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, exp, log, store
+from pybugs.algebra import Expr, Graph, Nodes, exp, log, store, where
 from pybugs.algebra.graph import distinct, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.quadratic import Quadratic
@@ -24,26 +24,40 @@ def _products(graph: Graph, roots: Nodes, effects: Nodes) -> tuple[Nodes, Nodes,
     return products[found], own[found], other[found]
 
 
+def _off_zero(graph: Graph, leaves: Nodes) -> tuple[Nodes, Nodes, Expr, Nodes]:
+    """New leaves for multipliers, the old in terms of them, the log Jacobians, and starts that are not 0.
+
+    Those that are positive are taken in logs, where their ridge with a precision is straight.
+    """
+    lo, hi, x = graph.lo[leaves], graph.hi[leaves], Expr.of(graph, leaves)
+    positive, x = lo >= 0, where(x == 0, np.where(hi > 0, np.minimum(hi, 1), np.maximum(lo, -1)) / 10, x)
+    new = graph.leaves(leaves.size, np.where(positive, np.log(lo), lo), np.where(positive, np.log(hi), hi))
+    u = Expr.of(graph, new)
+    return new, where(positive, exp(u), u).nodes(graph), u * positive, where(positive, log(x), x).nodes(graph)
+
+
 def _absorbed(terms: Terms, rest: Nodes, effects: Nodes) -> Restatement | None:
-    """Each product becomes a leaf. An effect must reach the `rest` of the terms through its one product alone."""
+    """Each product becomes a leaf. Effects and multipliers must reach the `rest` of the terms by no other way."""
     graph = terms.graph
     products, old, multipliers = _products(graph, rest, effects)
     cone = graph.cone(rest)
+    if np.isin(graph.leaves_of(multipliers), graph.cone(graph.substitute(rest, products, old))).any():
+        return None
     uses = np.bincount(graph.arg[spans(graph.start[cone], graph.widths(cone))], minlength=len(graph))
     if (graph.op[old] != store.LEAF).any() or (uses[old] > 1).any():
         return None
+    factors = distinct(multipliers)
+    linear = factors[graph.op[factors] == store.LEAF]
+    if not ((graph.op[factors] == store.LEAF) | (graph.lo[factors] > 0)).all():
+        return None
     new, by = graph.leaves(old.size), Expr.of(graph, multipliers)
-    solved = (Expr.of(graph, new) / by).nodes(graph)
-    # In logs, the ridge of a multiplier and a precision is straight.
-    linear = distinct(multipliers[(graph.op[multipliers] == store.LEAF) & (graph.lo[multipliers] >= 0)])
-    logs = graph.leaves(linear.size, np.log(graph.lo[linear]), np.log(graph.hi[linear]))
-    kept, raised = terms.plus(-log(abs(by))).plus(Expr.of(graph, logs)), exp(Expr.of(graph, logs)).nodes(graph)
-    images = graph.substitute(
-        kept.nodes, np.concatenate([products, old, linear]), np.concatenate([new, solved, raised]), linked=True
-    )
-    starts = np.append(products, log(Expr.of(graph, linear)).nodes(graph))
+    own, values, slopes, own_starts = _off_zero(graph, linear)
+    replaced, solved = np.append(old, linear), np.append((Expr.of(graph, new) / by).nodes(graph), values)
+    kept = terms.plus(-log(abs(by))).plus(slopes)
+    images = graph.substitute(kept.nodes, np.append(products, replaced), np.append(new, solved), linked=True)
+    starts = graph.substitute(products, linear, graph.substitute(values, own, own_starts))
     restated = Terms.adding(graph, images, kept.weights)
-    return Restatement(restated, np.append(old, linear), np.append(solved, raised), starts, np.append(new, logs))
+    return Restatement(restated, replaced, solved, np.append(starts, own_starts), np.append(new, own))
 
 
 def _as_predictors(terms: Terms, plates: list[Group]) -> Restatement | None:
@@ -67,6 +81,8 @@ def multipliers_as_scales(terms: Terms, groups: list[Group]) -> Restatement | No
     products, _, multipliers = _products(graph, quadratic.rest, effects)
     below = graph.leaves_of(multipliers)
     if not (products.size >= thresholds.PLATE * below.size > 0 and quadratic.covers and quadratic.scale_leaves.size):
+        return None
+    if quadratic.holds_data:  # which fix the effects' scale, as for a covariate that is measured with error
         return None
     if below.size > thresholds.SMALL or graph.whole[below].any() or graph.is_lumpy(multipliers).any():
         return None

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Nodes, concatenate, store
 from pybugs.algebra.calculus import Summands, linear_parts
-from pybugs.algebra.graph import row_starts, spans
+from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis.full_blocks import FullBlock, full_blocks
 from pybugs.system.records import read_only
 
+FEW_ROWS, MANY_TIMES = 6, 4
 MOST_PAIRS_AT_ONCE = 2_000_000
 
 
@@ -65,13 +66,32 @@ class Quadratic:
         squared[self._sides[0, self._sides[0] == self._sides[1]]] = True
         return bool((positions_in(self._forms.atoms[squared[self._forms.rows]], self.leaves) >= 0).all())
 
+    @property
+    def holds_data(self) -> bool:
+        """Whether the forms have more different constants than a few priors would give them."""
+        constants = self._forms[(self._forms.atoms == store.ONE) & (self._forms.factors == store.ONE)]
+        return distinct(constants.weights).size > FEW_ROWS
+
+    @cached_property
+    def _slopes(self) -> Summands:
+        used = np.zeros(self._form_count, bool)
+        used[self._sides] = True
+        return self._forms[used[self._forms.rows] & (self._forms.atoms != store.ONE)]
+
     @cached_property
     def scale_leaves(self) -> Nodes:
         """The other leaves that Q depends on."""
-        used = np.zeros(self._form_count, bool)
-        used[self._sides] = True
-        slopes = self._forms[used[self._forms.rows] & (self._forms.atoms != store.ONE)]
-        return self.graph.leaves_of(np.concatenate([self._products.factors, slopes.factors]))
+        return self.graph.leaves_of(np.concatenate([self._products.factors, self._slopes.factors]))
+
+    @cached_property
+    def strong_scale_leaves(self) -> Nodes:
+        """Without those that only set a slope in a few of many rows, as a missing covariate does."""
+        slopes = self._slopes
+        if (slopes.factors == store.ONE).all():
+            return self.scale_leaves
+        rows, own_rows = np.bincount(slopes.atoms)[slopes.atoms], np.bincount(slopes.factors)[slopes.factors]
+        weak = (own_rows <= FEW_ROWS) & (rows > MANY_TIMES * own_rows)
+        return self.graph.leaves_of(np.concatenate([self._products.factors, slopes.factors[~weak]]))
 
     @cached_property
     def _blocks(self) -> tuple[list[FullBlock], NDArray[np.intp]]:

@@ -14,6 +14,8 @@ from pybugs.analysis.ties import in_equations
 from pybugs.engine.compiler import heights
 from pybugs.system.records import read_only
 
+ORDERS = store.AT_MOST, store.LESS
+
 
 @read_only
 class Restatement:
@@ -49,10 +51,13 @@ def linear_walls(terms: Terms) -> tuple[np.ndarray, Summands, np.ndarray]:
     graph = terms.graph
     walls = np.flatnonzero(graph.op[terms.nodes] == store.REQUIRE)
     condition = graph.argument(terms.nodes[walls], 0)
-    negated = graph.op[condition] == store.LINEAR
-    tests = np.where(negated, graph.argument(condition, 0), condition)
-    plain = np.isin(graph.op[tests], (store.AT_MOST, store.LESS)) & (terms.weights[walls] > 0)
-    plain &= ~negated | (condition == (1 - Expr.of(graph, tests)).nodes(graph))
+    inner, op = graph.argument(condition, 0), graph.op[condition]
+    # A test is negated as 1 - test, or as test <= 0.
+    denied = (op == store.AT_MOST) & (graph.argument(condition, 1) == store.ZERO) & np.isin(graph.op[inner], ORDERS)
+    negated = denied | (op == store.LINEAR)
+    tests = np.where(negated, inner, condition)
+    plain = np.isin(graph.op[tests], ORDERS) & (terms.weights[walls] > 0)
+    plain &= ~negated | denied | (condition == (1 - Expr.of(graph, tests)).nodes(graph))
     walls, tests, sign = walls[plain], tests[plain], np.where(negated[plain], -1.0, 1.0)
     margin = (Expr.of(graph, graph.argument(tests, 1)) - Expr.of(graph, graph.argument(tests, 0))) * sign
     parts = linear_parts(graph, margin.nodes(graph), None, offsets=True)

@@ -10,7 +10,7 @@ from pybugs.algebra import Expr, Nodes, concatenate
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
-from pybugs.analysis.quadratic import Entries
+from pybugs.analysis.quadratic import Entries, Quadratic
 from pybugs.analysis.terms import Terms, total
 from pybugs.engine.cholesky import Factor, Pattern
 from pybugs.engine.compiler import compile_tapes
@@ -30,11 +30,12 @@ def carriers(block: Step, sets: tuple[Nodes, ...]) -> tuple[Step, ...]:
     return tuple(Step(CARRYING, reason, leaves, block.terms, block.density) for leaves in sets if leaves.size)
 
 
-def switches_on(component: Component, entries: Entries, size: int) -> Nodes:
+def switches_on(component: Component, quadratic: Quadratic, entries: Entries) -> Nodes:
     """Switches that act on a block's Gaussian terms can only flip freely if they carry it too."""
-    graph, states, most = component.graph, component.states, thresholds.MOST_SWITCHES
+    graph, states, most, size = component.graph, component.states, thresholds.MOST_SWITCHES, quadratic.leaves.size
     if states.size:
         states = states[np.isin(states, graph.cone(concatenate([entries.q, entries.b]).nodes(graph)))]
+        states = states[np.isin(states, quadratic.strong_scale_leaves) | ~np.isin(states, quadratic.scale_leaves)]
     return states if states.size <= min(most, 2 * size) and states.size * size <= 2 * most**2 else states[:0]
 
 

@@ -117,7 +117,7 @@ def _step_for(component: Component, block: list[Group], quadratic: Quadratic, sc
         return nuts(component, leaves, "their precision matrix would be too dear to assemble")
     carried = component.carried(component.among([g for g in scales if g not in block], quadratic.scale_leaves), leaves)
     entries = quadratic.entries()
-    switches, pattern = switches_on(component, entries, leaves.size), None
+    switches, pattern = switches_on(component, quadratic, entries), None
     if carried.size or switches.size or entries.rows.size > leaves.size:
         pattern = Pattern.of(leaves.size, entries.rows, entries.columns, thresholds.MOST_ENTRIES)
     if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS:

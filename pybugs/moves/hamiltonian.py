@@ -156,7 +156,7 @@ def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str
     pattern = Pattern.of(n, i, j, most)
     if pattern is None or pattern.operations > affordable:
         return None
-    kind, switches = f"Hamiltonian block of {n}, shaped by its curvature", switches_on(component, entries, n)
+    kind, switches = f"Hamiltonian block of {n}, shaped by its curvature", switches_on(component, quadratic, entries)
     terms, fallback = with_switches(component, switches), _fallback(component, leaves)
     return HamiltonianBlock(
         kind, reason, leaves, terms, component.density, entries, (i, j), pattern, (carried, switches), fallback

@@ -83,7 +83,7 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
 
 def one_sided_effects(component: Component, rest: Rest) -> list[Step] | None:
     """Such as each firm's inefficiency, or the latent value of a probit."""
-    if not component.is_smooth_and_intact or component.style.margins == "never":
+    if not (component.is_smooth_and_intact and component.groups) or component.style.margins == "never":
         return None
     group = max(component.groups, key=lambda group: group.size)
     if component.size_of([group]) <= thresholds.SMALL or len(component.groups) == 1 or group.form != "scalar":

@@ -49,7 +49,7 @@ def _falls_apart(component: Component) -> bool:
     """Into independent series that are short enough for a fitted proposal each."""
     leaves = component.leaves
     label = components(component.graph, component.terms.nodes, leaves, np.arange(leaves.size, dtype=np.int32))
-    return bool(np.bincount(label).max() <= thresholds.LONGEST_FITTED)
+    return bool(np.bincount(label).max() <= (thresholds.LONGEST_FITTED if label.any() else thresholds.SMALL))
 
 
 def _free(component: Component) -> list[Group]:

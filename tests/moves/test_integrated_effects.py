@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from monte_carlo import LIMIT, error_of
-from scipy import stats
+from scipy import special, stats
 
 import pybugs
 
@@ -83,3 +83,58 @@ def test_series_that_multiply_and_may_change_sign():
     weights *= stats.norm.pdf(0.6, x * f, np.hypot(s, x * f))
     for name, values in (("s[1]", s), ("x[1,1]", x), ("f[1,2]", f)):
         assert_mean(samples[name], values, weights)
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e6])
+def test_exponential_effects_that_may_be_nothing_beside_the_noise(scale):
+    """On the large scale, the Gaussian's peak lies millions of sds beyond the limit."""
+    y = np.random.default_rng(2).normal(0.7, 1, 12)
+    text = "r ~ dgamma(2, 1)  for (i in 1:12) { u[i] ~ dexp(r)  y[i] ~ dnorm(u[i], pow(scale, -2)) }"
+    samples = sampled(text, {"y": y * scale, "scale": scale}, "then a normal draw", ["r", "u[1]"])
+    r, u = midpoints(0, 20, 2000), midpoints(0, 9, 4000)[:, None]
+    weights = stats.gamma.pdf(r, 2)
+    if scale == 1:
+        weights *= stats.exponnorm.pdf(y[:, None], 1 / r).prod(0)
+        given = np.exp(-r * u) * stats.norm.pdf(y[0], u)
+        assert_mean(samples["u[1]"], (u * given).sum(0) / given.sum(0), weights)
+    else:
+        assert_mean(samples["u[1]"] * samples["r"], 1, weights)
+    assert_mean(samples["r"], r, weights)
+
+
+def test_rankings_with_a_noise_for_each_judge():
+    """Given the middle one of three impressions, the other two are independent."""
+    item = np.array([[1, 2, 3]] * 3 + [[2, 1, 3], [1, 3, 2], [3, 1, 2]])
+    text = """worth[1] <- 0  worth[2] ~ dnorm(0, 1)  worth[3] <- 1  s ~ dunif(0, 3)
+        for (i in 1:6) { for (k in 1:3) { x[i, k] ~ dnorm(worth[item[i, k]], pow(s * noise[i], -2)) }
+        for (k in 2:3) { above[i, k] ~ dbern(step(x[i, k] - x[i, k - 1])) } }"""
+    noise, above = np.array([0.1, 1, 1, 1, 2, 2]), np.tile([np.nan, 1, 1], (6, 1))
+    samples = sampled(text, {"item": item, "above": above, "noise": noise}, "standardised steps", ["worth[2]", "s"])
+    w, s = np.meshgrid(midpoints(-2, 3, 150), midpoints(0, 3, 90))
+    worth, weights, z = [0 * w, w, 0 * w + 1], stats.norm.pdf(w), stats.norm.ppf(midpoints(0, 1, 100))[:, None, None]
+    for (low, middle, high), sd in zip(item - 1, noise[:, None, None] * s, strict=True):
+        below, beyond = z + (worth[middle] - worth[low]) / sd, (worth[high] - worth[middle]) / sd - z
+        weights *= (special.ndtr(below) * special.ndtr(beyond)).mean(0)
+    assert_mean(samples["worth[2]"], w, weights)
+    assert_mean(samples["s"], s, weights)
+
+
+def test_a_multiplier_that_a_switch_can_make_zero_is_left_alone():
+    text = """model { z ~ dbern(0.5)  c ~ dexp(1)  t ~ dgamma(2, 2)
+        for (j in 1:12) { u[j] ~ dnorm(0, t)  y[j] ~ dpois(exp(z * c * u[j])) } }"""
+    assert not any("restated" in how for _, how in pybugs.loads(text, {"y": np.arange(12) % 3}).sampler().updates)
+
+
+@pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dunif(0, 3)", "dunif(-3, 0)"])
+def test_a_multiplier_that_starts_at_zero(prior):
+    y = np.array([3, 5, 9, 4, 6, 2])
+    text = f"c ~ {prior}  t ~ dgamma(3, 3)  for (j in 1:6) {{ u[j] ~ dnorm(0, t)  y[j] ~ dbin(ilogit(c * u[j]), 10) }}"
+    model = pybugs.loads(f"model {{ {text} }}", {"y": y}, [{"c": 0}])
+    assert any("multiplier" in how for _, how in model.sampler().updates)
+    samples = model.sample(20_000, monitor=["c", "u[3]"], seed=1)
+    c, t = np.meshgrid(midpoints(0, 3 if "unif" in prior else 5, 150), midpoints(0, 6, 120))
+    effect = np.linspace(-7, 7, 141)[:, None, None] * c / np.sqrt(t)
+    masses = [stats.binom.pmf(k, 10, special.expit(effect)) * stats.norm.pdf(effect * np.sqrt(t) / c) for k in y]
+    weights = np.prod(np.sum(masses, 1), 0) * stats.gamma.pdf(3 * t, 3) * (1 if "unif" in prior else stats.norm.pdf(c))
+    assert_mean(abs(samples["c"]), c, weights)
+    assert_mean(samples["c"] * samples["u[3]"], (masses[2] * effect).sum(0) / masses[2].sum(0), weights)

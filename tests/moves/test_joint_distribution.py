@@ -106,6 +106,27 @@ CASES = {
         " for (k in 2:12) { h[k] ~ dnorm(a * sin(h[k - 1]), t) } for (k in 1:12) { y[k] ~ dnorm(h[k], r) }",
         "restated as standardised steps",
     ),
+    "exponential effects": (
+        "r ~ dgamma(6, 4)  t ~ dgamma(5, 5)  for (i in 1:12) { u[i] ~ dexp(r)  y[i] ~ dnorm(1 - u[i], t) }",
+        "integrated out, then a normal",
+    ),
+    "effects with a ceiling": (
+        "m ~ dnorm(0, 2)  t ~ dgamma(5, 5)  for (i in 1:12) { u[i] ~ dnorm(m, t) T(, 0.3)  y[i] ~ dnorm(u[i], 0.5) }",
+        "integrated out, then a normal",
+    ),
+    "redundant multiplier": (
+        EFFECTS + " c ~ dunif(0, 2)  for (j in 1:12) { y[j] ~ dbern(ilogit(c * u[j])) }",
+        "restated with its multiplier",
+    ),
+    "multiplier of either sign": (
+        EFFECTS + " c ~ dnorm(0.3, 2)  for (j in 1:12) { y[j] ~ dbern(ilogit(c * u[j])) }",
+        "restated with its multiplier",
+    ),
+    "shared effects": (
+        "t ~ dgamma(4, 2)  c ~ dlnorm(0, 9)  for (j in 1:5) { u[j] ~ dnorm(0, t)  for (k in 1:2) {"
+        " w[j, k] ~ dnorm(0, t)  y[j, k] ~ dbern(ilogit(w[j, k] + u[j] * pow(c, 2 * k - 3))) } }",
+        "restated with its multiplier",
+    ),
     "slice": (EFFECTS + " y ~ dnorm(u[1] + u[2], 0.3)  n ~ dpois(3 * t)", "slice", {"u": "slice", "t": "slice"}),
     "count slice": ("n ~ dpois(9)  y ~ dnorm(n, 0.1)", "slice", {"n": "slice"}),
     "metropolis": (
