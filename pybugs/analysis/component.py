@@ -141,7 +141,9 @@ class Component:
                 conditional = self.conditional(group)
                 if not conditional.exact and conditional.quadratic.curves:
                     others = [g for g in self.groups if g.size <= group.size or self.conditional(g).exact]
-                    scales += [g for g in self.among(others, conditional.quadratic.strong_scale_leaves) if g not in scales]
+                    scales += [
+                        g for g in self.among(others, conditional.quadratic.strong_scale_leaves) if g not in scales
+                    ]
             self.known["scales"] = scales
         return self.known["scales"]
 

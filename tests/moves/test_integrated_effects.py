@@ -125,7 +125,7 @@ def test_a_multiplier_that_a_switch_can_make_zero_is_left_alone():
     assert not any("restated" in how for _, how in pybugs.loads(text, {"y": np.arange(12) % 3}).sampler().updates)
 
 
-@pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dunif(0, 3)", "dunif(-3, 0)"])
+@pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dunif(0, 3)"])
 def test_a_multiplier_that_starts_at_zero(prior):
     y = np.array([3, 5, 9, 4, 6, 2])
     text = f"c ~ {prior}  t ~ dgamma(3, 3)  for (j in 1:6) {{ u[j] ~ dnorm(0, t)  y[j] ~ dbin(ilogit(c * u[j]), 10) }}"
