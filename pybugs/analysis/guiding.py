@@ -28,23 +28,16 @@ class _Guide:
     sd: Expr
     floor: Expr | None = None
 
-    def _usual_height(self, floor: Expr) -> Expr:
-        """The mean's own, in sds, if that is well above the floor. Far below, the usual gap is its reciprocal."""
-        above = (self.mean - floor) / self.sd
-        return softplus(above) - log(1 + softplus(above) - above)
-
     def value(self, z: Expr) -> tuple[Expr, Expr]:
         """With the log of its derivative. Near a floor, z becomes the log of the gap."""
         if self.floor is None:
             return self.mean + self.sd * z, log(self.sd)
-        height = z + self._usual_height(self.floor)
+        height = z + (self.mean - self.floor) / self.sd
         return self.floor + self.sd * softplus(height), log(self.sd) + height - softplus(height)
 
     def standardised(self, x: Expr) -> Expr:
-        if self.floor is None:
-            return (x - self.mean) / self.sd
-        gap = maximum((x - self.floor) / self.sd, LEAST_GAP)
-        return gap + log1mexp(-gap) - self._usual_height(self.floor)
+        z = (x - self.mean) / self.sd
+        return z if self.floor is None else z + log1mexp(-maximum((x - self.floor) / self.sd, LEAST_GAP))
 
 
 def _guide(own: Terms, leaves: Nodes, scaled: bool) -> _Guide | None:

@@ -71,6 +71,7 @@ class Hamiltonian(Move):
             gradient=fit.slope_at,
             current=current,
             momentum=layout.reserve(n),
+            force=layout.reserve(n),
             start=layout.reserve(n),
             control=control.offset,
             tally=self.tally.offset,

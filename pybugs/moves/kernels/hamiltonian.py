@@ -8,7 +8,7 @@ from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.field import Space, locate
 from pybugs.moves.kernels.tally import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
-from pybugs.native.jit import Floats, Longs, Memory, Own, inline, kernel
+from pybugs.native.jit import Floats, Longs, Memory, Own, inline, kernel, routine
 from pybugs.native.maths import exp
 from pybugs.native.random import normal, uniform
 
@@ -17,6 +17,7 @@ STEP, ANGLE, LONGEST, TRIED, ACCEPTED, STEPS_TAKEN, CONTROLS = range(7)
 ACCEPTANCE, WALL_SHARE = 0.86, 0.2
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 64
+SHORT = 1.0  # about the variance of a plain leapfrog's error in energy, times 30
 DIVERGENT = 1000.0
 
 
@@ -28,15 +29,42 @@ class Flight(NamedTuple):
     gradient: Own
     current: Own
     momentum: Own
+    force: Own
     start: Own
     control: Own
     tally: Own
 
 
 @inline
-def _rotate(n: int, z: Floats, p: Floats, cosine: float, sine: float) -> None:
+def _rotate(n: int, z: Floats, p: Floats, cosine: float, sine: float, pull: float) -> None:
     for k in range(n):
-        z[k], p[k] = cosine * z[k] + sine * p[k], cosine * p[k] - sine * z[k]
+        z[k], p[k] = cosine * z[k] + sine * p[k], cosine * p[k] - pull * sine * z[k]
+
+
+@inline
+def _kick(n: int, p: Floats, force: Floats, z: Floats, time: float, pull: float) -> None:
+    for k in range(n):
+        p[k] += time * (force[k] + pull * z[k])
+
+
+@inline
+def _first_beyond(s: Space) -> int:
+    for k in range(s.factor.size):
+        if s.factor.work[k] < s.lo[k] or s.factor.work[k] > s.hi[k]:
+            return k
+    return -1
+
+
+@routine
+def _bounce(s: Space, p: Floats, leaf: int) -> None:
+    """Mirror the momentum in a leaf's limit. That depends on the position alone, so the path stays reversible."""
+    f = s.factor
+    for k in range(f.size):
+        f.work[k] = k == leaf
+    solve_lower(f, f.work)
+    across = 2.0 * dot(f.size, p, f.work) / dot(f.size, f.work, f.work)
+    for k in range(f.size):
+        p[k] -= across * f.work[k]
 
 
 @kernel
@@ -50,19 +78,23 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
     angle = min(control[ANGLE], MOST_STEPS * longest) * (0.75 + 0.7 * uniform(v))
     steps = int(angle / longest) + 1
     step = angle / steps
-    cosine, sine = math.cos(step / 2), math.sin(step / 2)
+    # Steps this short need no help from the Gaussian, whose pull does harm where the chain has left it behind.
+    pull = 1.0 * (n * step**4 > SHORT)
+    cosine, sine = (math.cos(step / 2), math.sin(step / 2)) if pull else (1.0, step / 2)
     for _ in range(steps):
-        _rotate(n, s.z, p, cosine, sine)
-        locate(s)
+        _rotate(n, s.z, p, cosine, sine, pull)
+        beyond = -1 if locate(s) else _first_beyond(s)
         for k in range(n):
-            v[s.slots[k]] = f.work[k]
+            v[s.slots[k]] = min(max(f.work[k], s.lo[k]), s.hi[k])
         run(v, t.gradient_tape)
         for k in range(n):
-            f.work[s.rank[k]] = t.gradient[k]
-        solve_lower(f, f.work)
-        for k in range(n):
-            p[k] += step * (f.work[k] + s.z[k])
-        _rotate(n, s.z, p, cosine, sine)
+            t.force[s.rank[k]] = t.gradient[k]
+        solve_lower(f, t.force)
+        if beyond >= 0:
+            _kick(n, p, t.force, s.z, step / 2, pull)
+            _bounce(s, p, beyond)
+        _kick(n, p, t.force, s.z, step / 2 if beyond >= 0 else step, pull)
+        _rotate(n, s.z, p, cosine, sine, pull)
     run(v, t.place)
     run(v, t.density_tape)
     fall = energy - 0.5 * dot(n, p, p) + t.density[0]

@@ -45,6 +45,8 @@ class ShapeTuner(Tuner):
         length: PathLength,
     ) -> None:
         self.length = length
+        # Many steps may still cost less than one round of slices.
+        self.most_steps = max(MOST_STEPS, fallback.once.cost / fit.slope.cost if fallback else 0)
         self.fit, self.control, self.fallback, self.cost = fit, control, fallback, cost
         self.traced, self.own = fit.state, np.isin(fit.state, fit.slots)
         # While other leaves still stand at their starts, the mode given them means little.
@@ -80,7 +82,7 @@ class ShapeTuner(Tuner):
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
         control = self.control.of(memory)
         progress = control[ACCEPTED] / max(control[TRIED], 1)
-        struggling = progress < LEAST_PROGRESS or control[STEPS_TAKEN] > MOST_STEPS * control[TRIED]
+        struggling = progress < LEAST_PROGRESS or control[STEPS_TAKEN] > self.most_steps * control[TRIED]
         control[[TRIED, ACCEPTED, STEPS_TAKEN]] = 0
         if window.phase > Phase.ARRIVED:
             self.length.learn(memory, seen[:, self.own], window, struggling)
