@@ -52,7 +52,7 @@ class Hamiltonian(Move):
             layout.slots(layout.changing(terms.nodes)),
             *step.hessian,
         )
-        control = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, QUARTER_TURN, 0, 0, 0])
+        control = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, QUARTER_TURN, 0, 0, 0, 0, 0])
         self.tally = layout.named(TALLY)
         carrying = [field.carrying(own, fit.density, fit.density, fit.density_at) for own in step.carried if own.size]
         inner: list[Move] = [*carrying]

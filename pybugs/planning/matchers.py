@@ -38,6 +38,7 @@ MATCHERS: list[Matcher] = [
     regimes.switching_regimes,
     switches.births_and_deaths,
     summed.small_populations,
+    summed.large_populations,
     tied.tied_leaves,
     chosen.only_slices,
     summed.counts_in_a_window,

@@ -13,7 +13,8 @@ from pybugs.native.maths import exp
 from pybugs.native.random import normal, uniform
 
 # The controls: a step, a path and the longest path, as angles, and counts for the present window of burn-in.
-STEP, ANGLE, LONGEST, TRIED, ACCEPTED, STEPS_TAKEN, CONTROLS = range(7)
+# A rough density refuses a share of paths however small their steps, the NOISE, and rules out a share, the SPILL.
+STEP, ANGLE, LONGEST, TRIED, ACCEPTED, STEPS_TAKEN, NOISE, SPILL, CONTROLS = range(9)
 ACCEPTANCE, WALL_SHARE = 0.86, 0.2
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 64
@@ -110,10 +111,12 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
     t.tally[GRADIENTS] += steps
     if v[TUNING]:
         # Smaller steps do not help a path that ends beyond a wall, but a shorter path does.
-        control[ANGLE] = min(control[ANGLE] * exp(0.3 * v[TUNING] * (WALL_SHARE - (not possible))), control[LONGEST])
+        spare = WALL_SHARE + control[SPILL] - (not possible)
+        control[ANGLE] = min(control[ANGLE] * exp(0.3 * v[TUNING] * spare), control[LONGEST])
         if possible:
-            control[STEP] = min(control[STEP] * exp(0.4 * v[TUNING] * (chance - ACCEPTANCE)), 1.5 * QUARTER_TURN)
+            excess = chance - ACCEPTANCE * (1.0 - control[NOISE])
+            control[STEP] = min(control[STEP] * exp(0.4 * v[TUNING] * excess), 1.5 * QUARTER_TURN)
         control[TRIED] += 1.0
-        control[ACCEPTED] += chance * angle / control[LONGEST]
+        control[ACCEPTED] += chance * angle / (control[LONGEST] * (1.0 - control[NOISE]) * (1.0 - control[SPILL]))
         control[STEPS_TAKEN] += steps * QUARTER_TURN / control[LONGEST]
     return 0
