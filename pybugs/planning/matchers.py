@@ -7,6 +7,7 @@ from pybugs.moves import (
     gates,
     gaussian,
     gradients,
+    imputed,
     integrated,
     metropolis,
     regimes,
@@ -42,6 +43,7 @@ MATCHERS: list[Matcher] = [
     tied.tied_leaves,
     chosen.only_slices,
     summed.counts_in_a_window,
+    imputed.imputed_covariates,
     separate.continuous_sets,
     # These judge a connected set of continuous leaves as a whole.
     gradients.long_recursion,
