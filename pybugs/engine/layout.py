@@ -61,8 +61,9 @@ class Layout:
     def slots(self, leaves: ArrayLike) -> Nodes:
         """Where leaves live. Those that have no place yet are put side by side."""
         leaves = np.asarray(leaves, np.int32)
-        if (lacking := int(leaves.max(initial=-1)) + 1 - self._slot.size) > 0:
-            self._slot = np.concatenate([self._slot, np.zeros(lacking, np.int32)])
+        if (size := int(leaves.max(initial=-1)) + 1) > self._slot.size:
+            known, self._slot = self._slot, np.zeros(2 * size, np.int32)  # untouched pages take no memory
+            self._slot[: known.size] = known
         if (new := as_nodes(leaves[self._slot[leaves] == 0])).size:
             self._slot[new] = self.reserve(new.size) + np.arange(new.size)
         return self._slot[leaves]
