@@ -59,6 +59,22 @@ def copy(v: Memory, count: int, pairs: Ints) -> int:
 
 
 @kernel
+def copy_stretches(v: Memory, count: int, stretches: Ints) -> int:
+    """Each is a target, a source, a length, and whether the source moves on with the target or stays."""
+    for stretch in range(count):
+        own = stretches + 4 * stretch
+        target, source, size = v + own[0], v + own[1], own[2]
+        if own[3]:
+            for k in range(size):
+                target[k] = source[k]
+        else:
+            value = source[0]
+            for k in range(size):
+                target[k] = value
+    return 0
+
+
+@kernel
 def copy_block(count: int, target: Own, source: Own) -> int:
     for k in range(count):
         target[k] = source[k]

@@ -1,6 +1,6 @@
 """The instructions for some nodes: one for all those with one operation and one distance from the outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -17,11 +17,12 @@ from pybugs.engine.weights import Weights
 from pybugs.native.jit import Kernel, address_of
 
 IN_ORDER = store.LEAF  # stands for the sums that are added in order. A leaf has no instruction, so its number is free
-DISPATCH_COST, EDGE_COST = 4.0, 0.6
-FAR, MOST_FORMS = 32, 4
+DISPATCH_COST, EDGE_COST, STRETCH_COST = 4.0, 0.6, 0.15
+FEWEST_TO_STRETCH, SHORTEST_STRETCH = 100, 15
+FAR, LONG, MOST_FORMS = 32, 200, 4
 
 
-def runs_of(keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def runs_of(keys: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each run of equal keys starts, and its length."""
     edges = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]])) if keys.size else np.zeros(1, int)
     return edges[:-1], np.diff(edges)
@@ -38,6 +39,11 @@ def starts_of(widths: NDArray[np.integer]) -> Nodes:
 def reserved(reserve: Callable[[int], int], sizes: NDArray[np.intp]) -> NDArray[np.intp]:
     ends = np.cumsum(sizes)
     return reserve(ends[-1] if ends.size else 0) + ends - sizes
+
+
+def _few(changes: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Their places, unless there are too many to give each form an instruction."""
+    return (places := np.flatnonzero(changes))[: places.size * (places.size < MOST_FORMS)]
 
 
 class Section:
@@ -142,13 +148,16 @@ class Section:
         for piece in pieces:
             self._emit_tape(key, piece)
 
-    def _cuts(self, nodes: Nodes, widths: Nodes) -> list[int]:
-        """Where to cut many sums. Those made far apart come from different statements, and so differ in form."""
-        if nodes.size < sums.TALL and widths.sum() < self.most_edges:
-            return []
-        far = (gaps := np.diff(nodes)) > FAR * gaps[: sums.TALL].min(initial=1 << 20)
-        far &= np.count_nonzero(far) < MOST_FORMS
-        return list(np.flatnonzero(far | (np.diff(np.cumsum(widths) // self.most_edges) > 0)) + 1)
+    def _pieces(self, nodes: Nodes, widths: NDArray[np.integer]) -> Iterable[tuple[int, int]]:
+        """Many sums, cut where they differ in form: the long from the short, and those of different statements."""
+        ends, cuts = np.cumsum(widths), []
+        if ends[-1] >= self.most_edges:
+            cuts.append(np.flatnonzero(np.diff(ends // self.most_edges)))
+        if nodes.size >= sums.TALL:
+            cuts.append(_few((gaps := np.diff(nodes)) > FAR * gaps[: sums.TALL].min()))
+        if (longest := widths.max()) >= LONG:
+            cuts.append(_few(np.diff(4 * widths > longest)))
+        return pairwise([0, *sorted({int(cut) + 1 for some in cuts for cut in some}), nodes.size])
 
     def _emit_sums(self) -> None:
         if not (groups := np.flatnonzero(self.ops == store.LINEAR)).size:
@@ -160,7 +169,7 @@ class Section:
             nodes = self.nodes[self.firsts[k] :][: self.sizes[k]]
             pieces = [
                 sums.fastest(self.outs[k] + first, self._rows(nodes[first:end]), self.weights)
-                for first, end in pairwise([0, *self._cuts(nodes, widths[start:][: nodes.size]), nodes.size])
+                for first, end in self._pieces(nodes, widths[start:][: nodes.size])
             ]
             self._emit_pieces(self.keys[k], pieces)
         self._emit_rows(groups[~big], sums.by_rows, self._rows)
@@ -199,15 +208,34 @@ class Section:
             for k, nodes in enumerate(self.schedule.outputs)
         ]
 
+    def _emit_list(self, kernel: Kernel, keys: NDArray[np.int64], entries: list[Nodes], costs: np.ndarray) -> None:
+        """For each run of keys, an instruction that takes a count and so many rows of these columns."""
+        table, (firsts, sizes) = np.stack(entries, 1).astype(np.int32), runs_of(keys)
+        self.kept.append(table)
+        where = address_of(table) + table.strides[0] * firsts
+        self._emit(keys[firsts], np.add.reduceat(costs, firsts), kernel.address, sizes, where)
+
+    def _emit_stretches(self, keys: NDArray[np.int64], targets: Nodes, sources: Nodes) -> NDArray[np.bool_]:
+        """Copies to neighbouring slots, from one slot or from neighbouring ones. Returns which copies remain."""
+        steps, remaining = np.diff(sources), np.ones(keys.size, bool)
+        steps[(np.diff(targets) != 1) | (keys[1:] != keys[:-1]) | (steps > 1) | (steps < 0)] = -1
+        firsts, sizes = runs_of(steps)
+        if (long := (sizes >= SHORTEST_STRETCH) & (steps[firsts] >= 0)).any():
+            firsts, sizes = firsts[long], sizes[long] + 1
+            entries = [targets[firsts], sources[firsts], sizes, steps[firsts]]
+            self._emit_list(instructions.copy_stretches, keys[firsts], entries, DISPATCH_COST + STRETCH_COST * sizes)
+            remaining[spans(firsts, sizes)] = False
+        return remaining
+
     def _emit_copies(self) -> None:
         if self.copies:
             keys, targets, sources = (np.concatenate(parts) for parts in zip(*self.copies, strict=True))
-            order = np.argsort(keys, kind="stable")
-            pairs = np.stack([targets[order], sources[order]], 1).astype(np.int32)
-            firsts, sizes = runs_of(keys[order])
-            self.kept.append(pairs)
-            where = address_of(pairs) + 2 * pairs.itemsize * firsts
-            self._emit(keys[order[firsts]], EDGE_COST * sizes, instructions.copy.address, sizes, where)
+            chosen = np.argsort(keys, kind="stable")
+            if keys.size >= FEWEST_TO_STRETCH:
+                chosen = chosen[self._emit_stretches(keys[chosen], targets[chosen], sources[chosen])]
+            if chosen.size:
+                costs = np.full(chosen.size, EDGE_COST)
+                self._emit_list(instructions.copy, keys[chosen], [targets[chosen], sources[chosen]], costs)
 
     def tapes(self) -> list[Tape]:
         """One for each stage."""

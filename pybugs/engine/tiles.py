@@ -5,6 +5,7 @@ too many rows, with all above them. The rest falls into small clusters, which ar
 division gives right answers, so the sizes here bear only on speed.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routin
 # A tile is full at so many nodes and terms of sums, which fit the second cache, and enough nodes for long vectors.
 TILE_SIZE, FEWEST_NODES, LARGEST_CLUSTER = 98304, 2048, 1024
 FEWEST_USERS = (32, 5)  # of a node that goes in front: the second is tried if the first leaves too little to tile
-FEWEST_TILES, MOST_STRANDS, TILES_IN_A_STRAND = 3, 32, 2
+FEWEST_TILES = 3
 OUTSIDE, TILED, COUNTED, FRONT, BACK = range(5)
 
 
@@ -187,8 +188,8 @@ def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int
 
 
 def _in_strands(tiles: list[Tile]) -> list[list[Tile]]:
-    """They get shorter, so that threads which take them in turn finish together."""
-    count = min(MOST_STRANDS, -(-len(tiles) // TILES_IN_A_STRAND))
+    """They get shorter, so that threads which take them in turn finish together. Each starts with cold scratch."""
+    count = math.isqrt(2 * len(tiles))
     cuts = np.rint(len(tiles) * (1 - np.linspace(1, 0, count + 1) ** 1.7)).astype(int)
     return [tiles[first:end] for first, end in pairwise(cuts) if end > first]
 

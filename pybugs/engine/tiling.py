@@ -76,9 +76,10 @@ class _TileSection(Section):
         scratch.clear()
         super().__init__(schedule, tile.nodes)
         self.handed_on = [single]
-        stages = self.stage[division.sums[terms.rows[firsts]]]
-        for stage in distinct(stages):
-            self._emit_shares(stage, terms, firsts[stages == stage], widths[stages == stage])
+        # The long shares mostly run through all the rows, and then have a quicker layout.
+        kinds = 2 * self.stage[division.sums[terms.rows[firsts]]] + (4 * widths > widths.max(initial=0))
+        for kind in distinct(kinds):
+            self._emit_shares(kind // 2, terms, firsts[kinds == kind], widths[kinds == kind])
 
     def _emit_shares(self, stage: int, terms: _Terms, firsts: NDArray[np.intp], widths: NDArray[np.intp]) -> None:
         chosen, out = spans(firsts, widths, np.intp), self.layout.reserve(firsts.size)
