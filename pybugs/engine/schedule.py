@@ -1,5 +1,7 @@
 """When each node is computed: once a run, once an update, or with every value that a move tries; and in what order."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -35,6 +37,22 @@ def spread(g: Store, count: int, cone: Ints, stage: Bytes, users: Bytes, height:
     return 0
 
 
+@kernel
+def _find_forms(g: Store, count: int, nodes: Ints, form: Bytes) -> int:
+    """A hash of each node's formula, whatever its leaves and constants, and however many alike terms a sum has."""
+    for k in range(count):
+        node = nodes[k]
+        mixed, lowest, highest = 0, 255, 0
+        for edge in range(g.start[node], g.start[node + 1]):
+            below = form[g.arg[edge]]
+            if below:
+                mixed, lowest, highest = (mixed * 31 + below) & 0xFFFFFF, min(lowest, below), max(highest, below)
+        if g.op[node] == store.LINEAR or g.op[node] == store.PACK:
+            mixed = 256 * lowest + highest
+        form[node] = 1 + (((mixed * 257 + g.op[node]) * 2654435761) >> 7) % 255
+    return 0
+
+
 class Schedule:
     """`nodes` are those that need an instruction. `stage`, `height` and `slot` are indexed by node."""
 
@@ -59,6 +77,14 @@ class Schedule:
         self.slot = np.zeros(len(graph), np.int32)
         self.slot[leaves] = layout.slots(leaves)
         self.slot[constants] = layout.reserve(constants.size, graph.lo[constants]) + np.arange(constants.size)
+
+    @cached_property
+    def form(self) -> NDArray[np.uint8]:
+        """By node. Those of one form mostly come from one plate, and find their operands side by side."""
+        graph = self.layout.graph
+        form = (graph.op[: len(graph)] == store.LEAF).view(np.uint8)
+        _find_forms(graph.store, self.nodes.size, self.nodes, form)
+        return form
 
     def key(self, stage: ArrayLike, height: ArrayLike) -> NDArray[np.int64]:
         """With its operation added, this orders an instruction: by stage, and then by falling height."""

@@ -19,7 +19,7 @@ from pybugs.native.jit import Kernel, address_of
 IN_ORDER = store.LEAF  # stands for the sums that are added in order. A leaf has no instruction, so its number is free
 DISPATCH_COST, EDGE_COST, STRETCH_COST = 4.0, 0.6, 0.15
 FEWEST_TO_STRETCH, SHORTEST_STRETCH = 100, 15
-FAR, LONG, MOST_FORMS = 32, 200, 4
+FEWEST_OF_A_FORM, LONG, MOST_FORMS = 96, 200, 4
 
 
 def runs_of(keys: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -59,6 +59,8 @@ class Section:
         order = np.argsort(keys, kind="stable")
         self.nodes, keys = nodes[order], keys[order]
         self.firsts, self.sizes = runs_of(keys)
+        if self.sizes.max(initial=0) > FEWEST_OF_A_FORM:
+            self._sort_by_form()
         self.keys = keys[self.firsts]
         self.ops = self.keys % MOST_OPERATIONS
         self.outs = self._room_for_results()
@@ -69,6 +71,17 @@ class Section:
         self.weights = Weights(schedule.shelf)
         self.placed: tuple[np.ndarray, ...] = ()  # each instruction's key, and its first word
         self._emit_nodes()
+
+    def _sort_by_form(self) -> None:
+        """Each form that many nodes of an instruction have gets an instruction to itself."""
+        kinds = self.schedule.form[self.nodes].astype(np.intp)
+        large = self.sizes > FEWEST_OF_A_FORM
+        chosen, numbers = spans(self.firsts[large], self.sizes[large]), np.arange(self.sizes.size).repeat(self.sizes)
+        pairs = kinds[chosen] + 256 * np.arange(large.sum()).repeat(self.sizes[large])
+        numbers *= 256
+        numbers[chosen] += kinds[chosen] * (np.bincount(pairs)[pairs] >= FEWEST_OF_A_FORM)
+        order = np.argsort(numbers, kind="stable")
+        self.nodes, (self.firsts, self.sizes) = self.nodes[order], runs_of(numbers[order])
 
     def _room_for_results(self) -> NDArray[np.intp]:
         return reserved(self.layout.reserve, padded(self.sizes))
@@ -153,8 +166,6 @@ class Section:
         ends, cuts = np.cumsum(widths), []
         if ends[-1] >= self.most_edges:
             cuts.append(np.flatnonzero(np.diff(ends // self.most_edges)))
-        if nodes.size >= sums.TALL:
-            cuts.append(_few((gaps := np.diff(nodes)) > FAR * gaps[: sums.TALL].min()))
         if (longest := widths.max()) >= LONG:
             cuts.append(_few(np.diff(4 * widths > longest)))
         return pairwise([0, *sorted({int(cut) + 1 for some in cuts for cut in some}), nodes.size])

@@ -242,6 +242,11 @@ def _runs(out: int, rows: Rows, pool: Weights) -> Tape | None:
     return Tape.calling(_by_runs, None, rows.size, out, *lists, *pool.add(weights, sizes), cost=cost)
 
 
+def _sorted_runs(out: int, rows: Rows, pool: Weights) -> Tape | None:
+    order = np.argsort((np.arange(rows.size).repeat(np.diff(rows.starts)) << 32) + rows.sources, kind="stable")
+    return _runs(out, Rows(rows.starts, rows.sources[order], rows.weights[order]), pool)
+
+
 def _own_columns(slots: Nodes, level: NDArray[np.bool_]) -> tuple[list[int], list[int], Nodes]:
     """The kinds, places and lists of columns with these sources. A `level` one has a single weight."""
     kinds, places, lists, used = [], [], [slots[:0, 0]], 0
@@ -303,9 +308,9 @@ def _columns(out: int, rows: Rows, pool: Weights) -> Tape | None:
 def fastest(out: int, rows: Rows, pool: Weights) -> Tape:
     """One instruction for these rows. It needs the pool to be kept."""
     count, (starts, sources, weights) = rows.size, rows
-    layouts = [_runs] * (sources.size > 12 * count) + [_columns] * (count >= FEWEST_ROWS)
+    long, many = [_runs, _sorted_runs] * (sources.size > 12 * count), [_columns] * (count >= FEWEST_ROWS)
     # A tall table goes by columns, which the sums of its gradient can share.
-    for layout in layouts[::-1] if count >= TALL else layouts:
+    for layout in many + long if count >= TALL else long + many:
         if tape := layout(out, rows, pool):
             return tape
     scales = weights[starts[:-1]]

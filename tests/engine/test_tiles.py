@@ -24,6 +24,10 @@ SMALL_TILES = {
     "crew.WORTH_WAKING": 1,
     "weights.SHORTEST_SHARED": 8,
     "section.Section.most_edges": 200,
+    "section.FEWEST_OF_A_FORM": 6,
+    "section.FEWEST_TO_STRETCH": 5,
+    "section.SHORTEST_STRETCH": 2,
+    "section.LONG": 10,
 }
 N, J = 300, 30
 EFFECTS = """
