@@ -16,7 +16,7 @@ from pybugs.system.records import read_only
 FEWEST_ROWS = 3  # of a column: with fewer, its switch labels an observation
 MOST_FACTORS = 4  # switches in a product, as for an interaction
 MOST_OWN, MOST_FIXED, MOST_COEFFICIENTS = 24, 30, 1500  # of one switch, with no switch, and in all
-SPARSEST = 16  # entries of the columns for each that is not 0: beyond this they are many separate regressions
+SPARSEST, MOST_ENTRIES = 16, 20_000_000  # of the columns: for each that is not 0, and in all
 
 
 @read_only
@@ -92,11 +92,11 @@ def find_effects(component: Component, switches: Nodes) -> Effects | None:
         readers = np.append(gated, Priors(graph, shrunk).logs.nodes(graph))
     pairs = graph.incidence(readers, switches)
     assert pairs
-    position, switch = (side[np.bincount(pairs[1])[pairs[1]] <= MOST_OWN] for side in pairs)
-    if not position.size:
+    positions, owners = (side[np.bincount(pairs[1])[pairs[1]] <= MOST_OWN] for side in pairs)
+    if not positions.size:
         return None
-    kept, position = np.unique(position, return_inverse=True)
-    used, switch = np.unique(switch, return_inverse=True)
+    kept, position = np.unique(positions, return_inverse=True)
+    used, switch = np.unique(owners, return_inverse=True)
     # Coefficients that are always there, such as the intercept, make room for those that come and go.
     fixed = leaves_of(sorted((g for g in lanes_among(groups, bare) if g.size <= MOST_FIXED), key=lambda g: g.size))
     nodes = as_nodes(np.append(nodes[kept], fixed[~np.isin(fixed, nodes)][:MOST_FIXED]))
@@ -112,6 +112,12 @@ def _without(effects: Effects, leaves: Nodes) -> Effects | None:
         return None
     coefficients, nodes, switch_of = (x[kept] for x in (effects.coefficients, effects.nodes, effects.switch_of))
     return Effects(coefficients, nodes, effects.switches, effects.lead, switch_of)
+
+
+def _too_sparse(sums: RunningSums, columns: int) -> bool:
+    """Every try weighs all rows, which many separate regressions repay only if each has many switches to sum out."""
+    rows, entries = sums.leaves.size, sums.atoms.size
+    return columns * rows > (max(SPARSEST * entries, min(SPARSEST * entries * (entries // rows), MOST_ENTRIES)))
 
 
 def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regression | None:
@@ -130,7 +136,7 @@ def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regressi
     sums = running_sums(graph, as_nodes(total.nodes(graph)), nodes)
     if graph.depends(np.append(sums.root, sums.bases), leaves).any() or distinct(sums.atoms).size < nodes.size:
         return None
-    if leaves.size * sums.leaves.size > SPARSEST * sums.atoms.size:
+    if _too_sparse(sums, leaves.size):
         return None
     columns = np.zeros((leaves.size, sums.leaves.size))
     np.add.at(columns, (positions_in(nodes, sums.atoms), sums.rows), sums.weights)

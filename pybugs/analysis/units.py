@@ -13,6 +13,7 @@ from pybugs.analysis.terms import Group, Terms, guarded, leaves_of, owners
 from pybugs.system.records import read_only
 
 FEWEST_UNITS = 3
+FEWEST_SHARING = 6  # switches in one term: fewer are cheap to sum out
 SPARSEST = 16  # sums for each that a unit adds to: beyond this they are many separate populations
 MOST_CARRIED, MOST_FACTORS = 4, 6
 
@@ -41,9 +42,12 @@ class Units:
 def find_traits(terms: Terms, groups: list[Group], switches: Nodes) -> tuple[Nodes, Nodes] | None:
     """The smooth leaves that are multiplied by one switch only, and their switches."""
     graph = terms.graph
-    cone = graph.cone(terms.nodes[~owners(graph, terms.nodes, switches)[1] & terms.touch(switches)])
+    shared = terms.nodes[~owners(graph, terms.nodes, switches)[1] & terms.touch(switches)]
+    if not (shared.size and (pairs := graph.incidence(shared, switches, graph.affordable_steps))):
+        return None
+    cone = graph.cone(shared[np.bincount(pairs[0]) >= FEWEST_SHARING])
     products = cone[np.isin(graph.op[cone], (store.MULTIPLY, store.WHERE))]
-    if products.size < FEWEST_UNITS:
+    if not products.size:
         return None
     switch, alone = owners(graph, products, switches)
     products, switch = products[alone & (switch >= 0)], switch[alone & (switch >= 0)]

@@ -17,7 +17,8 @@ from pybugs.moves.tied import tied_leaves
 
 def _without_chances(component: Component, switches: Nodes) -> tuple[Component, list[Step]]:
     """Integrates out each beta leaf that only switches depend on, since it would pin their number."""
-    graph, draws = component.graph, []
+    graph = component.graph
+    draws: list[Step] = []
     for group in [g for g in component.smooth if g.size == 1 and g.form == "scalar"]:
         own = component.terms[component.terms.touch(group.flat)]
         others = np.setdiff1d(graph.leaves_of(own.nodes), group.flat, assume_unique=True)
