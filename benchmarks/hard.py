@@ -1,4 +1,4 @@
-"""Races pybugs against JAGS on kinds of model that people wait long for: those of models/hard, with simulated data.
+"""Races pybugs against JAGS on kinds of model that people wait long for: those in hard_models, with simulated data.
 
 --size multiplies the number of animals, people, sites or cycles. JAGS keeps the better of its runs with and without
 the glm module.
@@ -13,11 +13,11 @@ from numpy.random import Generator
 from scipy.special import expit, softmax
 
 from benchmarks.engines import Job
-from benchmarks.harness import GALLERY, monitors_of, parse_with_cases
+from benchmarks.harness import HERE, monitors_of, parse_with_cases
 from benchmarks.race import race, race_parser
 from benchmarks.simulate import Simulated
 
-MODELS = GALLERY.with_name("hard")
+MODELS = HERE / "hard_models"
 Simulator = Callable[[Generator, float], Simulated]
 SIMULATORS: dict[str, Simulator] = {}
 
