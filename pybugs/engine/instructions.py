@@ -10,11 +10,18 @@ import numpy as np
 from pybugs.native.jit import Floats, Ints, Kernel, Longs, Memory, Own, inline, jump, kernel, to_words
 
 
+class _Words(np.ndarray):
+    """They keep what they point into, so that a move which holds only a tape's words holds enough."""
+
+    kept: tuple[object, ...]
+
+
 class Tape:
     """Instructions, with the arrays that they point into and a rough cost in nanoseconds."""
 
     def __init__(self, words: Any = (), kept: tuple[object, ...] = (), cost: float = 0.0) -> None:
-        self.words = np.append(np.asarray(words, np.int64), 0)
+        self.words = _Words(len(words) + 1, np.int64)
+        self.words[:-1], self.words[-1], self.words.kept = words, 0, kept
         self.kept, self.cost = kept, cost
 
     @classmethod

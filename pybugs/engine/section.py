@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pybugs.algebra import store
-from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, Operations, as_nodes, spans
+from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, Operations, as_nodes, distinct, spans
 from pybugs.engine import instructions, sums
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import VECTOR_WIDTH
@@ -74,14 +74,15 @@ class Section:
 
     def _sort_by_form(self) -> None:
         """Each form that many nodes of an instruction have gets an instruction to itself."""
-        kinds = self.schedule.form[self.nodes].astype(np.intp)
-        large = self.sizes > FEWEST_OF_A_FORM
-        chosen, numbers = spans(self.firsts[large], self.sizes[large]), np.arange(self.sizes.size).repeat(self.sizes)
-        pairs = kinds[chosen] + 256 * np.arange(large.sum()).repeat(self.sizes[large])
-        numbers *= 256
-        numbers[chosen] += kinds[chosen] * (np.bincount(pairs)[pairs] >= FEWEST_OF_A_FORM)
-        order = np.argsort(numbers, kind="stable")
-        self.nodes, (self.firsts, self.sizes) = self.nodes[order], runs_of(numbers[order])
+        firsts = [self.firsts]
+        for k in np.flatnonzero(self.sizes > FEWEST_OF_A_FORM):
+            nodes = self.nodes[self.firsts[k] :][: self.sizes[k]]
+            if (counts := np.bincount(forms := self.schedule.form[nodes])).max() < nodes.size:
+                forms *= counts[forms] >= FEWEST_OF_A_FORM
+                nodes[:] = nodes[np.argsort(forms, kind="stable")]
+                firsts.append(self.firsts[k] + np.cumsum(np.bincount(forms))[:-1])
+        self.firsts = distinct(np.concatenate(firsts))
+        self.sizes = np.diff(self.firsts, append=self.nodes.size)
 
     def _room_for_results(self) -> NDArray[np.intp]:
         return reserved(self.layout.reserve, padded(self.sizes))

@@ -247,6 +247,41 @@ def _sorted_runs(out: int, rows: Rows, pool: Weights) -> Tape | None:
     return _runs(out, Rows(rows.starts, rows.sources[order], rows.weights[order]), pool)
 
 
+@kernel
+def _assign_columns(count: int, starts: Ints, sources: Ints, size: int, shared: Ints, column: Ints) -> int:
+    """`shared` is sorted, and its columns come first. Returns how many others there are."""
+    width = 0
+    for row in range(count):
+        own = at = 0
+        for edge in range(starts[row], starts[row + 1]):
+            if at >= size or shared[at] != sources[edge]:
+                at, end = 0, size
+                while at < end:
+                    middle = (at + end) >> 1
+                    at, end = (middle + 1, end) if shared[middle] < sources[edge] else (at, middle)
+            if at < size and shared[at] == sources[edge]:
+                column[edge], at = at, at + 1
+            else:
+                column[edge], own = size + own, own + 1
+        width = max(width, own)
+    return width
+
+
+@kernel
+def _fill_columns(
+    count: int, starts: Ints, sources: Ints, weights: Floats, shared: int, column: Ints, table: Floats, slots: Ints
+) -> int:
+    """Returns whether all the weights are finite."""
+    finite = True
+    for row in range(count):
+        for edge in range(starts[row], starts[row + 1]):
+            table[column[edge] * count + row] += weights[edge]
+            finite &= abs(weights[edge]) < math.inf
+            if column[edge] >= shared:
+                slots[(column[edge] - shared) * count + row] = sources[edge]
+    return finite
+
+
 def _own_columns(slots: Nodes, level: NDArray[np.bool_]) -> tuple[list[int], list[int], Nodes]:
     """The kinds, places and lists of columns with these sources. A `level` one has a single weight."""
     kinds, places, lists, used = [], [], [slots[:0, 0]], 0
@@ -268,25 +303,19 @@ def _own_columns(slots: Nodes, level: NDArray[np.bool_]) -> tuple[list[int], lis
 
 def _columns(out: int, rows: Rows, pool: Weights) -> Tape | None:
     """For many alike rows. A source that many of them share, such as a coefficient, gets a column to itself."""
-    (starts, sources, weights), count, widths = rows, rows.size, np.diff(rows.starts)
-    sample = np.linspace(0, count - 1, min(count, 256)).astype(int)
-    seen, times = np.unique(sources[spans(starts[sample], widths[sample])], return_counts=True)
+    starts, sources, count = rows.starts, rows.sources, rows.size
+    sample = np.arange(0, count, 1 + 2 * (count // 512))
+    sampled = sources[spans(starts[sample], starts[sample + 1] - starts[sample])]
+    seen, times = np.unique(sampled, return_counts=True)
     shared = seen[4 * times > sample.size]
-    row = np.repeat(np.arange(count, dtype=np.int32), widths)
-    column = np.searchsorted(shared, sources)
-    own = np.append(shared, 0)[column] != sources
-    own_rows = row[own]
-    own_widths = np.bincount(own_rows, minlength=count)
-    width = int(own_widths.max())
+    column = np.empty(sources.size, np.int32)
+    width = _assign_columns(count, starts, sources, shared.size, shared, column)
     if count * (0.25 * shared.size + 0.7 * width) + 5 * (shared.size + width) > rows.cost:
         return None
-    if not np.isfinite(weights).all():
+    table, slots = np.zeros((shared.size + width, count)), np.full((width, count), ALWAYS_ZERO, np.int32)
+    if not _fill_columns(count, *rows, shared.size, column, table, slots):
         return None
-    position, slots = spans(np.zeros(count, np.int32), own_widths), np.full((width, count), ALWAYS_ZERO, np.int32)
-    column[own], slots[position, own_rows] = shared.size + position, sources[own]
-    addresses, scales = pool.add(
-        np.bincount(column * count + row, weights, (shared.size + width) * count), np.full(shared.size + width, count)
-    )
+    addresses, scales = pool.add(table.reshape(-1), np.full(len(table), count))
     kinds, places, lists = _own_columns(slots, addresses[shared.size :] == 0)
     weighted = addresses[: shared.size] != 0
     order = np.append(np.argsort(weighted, kind="stable"), shared.size + np.arange(width))

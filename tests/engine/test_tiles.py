@@ -1,6 +1,7 @@
 """Tapes in tiles against plain ones, with tiles so small that small models have many; and the threads that help."""
 
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from pybugs.algebra import Expr, Graph
 from pybugs.algebra.calculus import gradient
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.evaluator import Evaluator
-from pybugs.engine.instructions import Tape
+from pybugs.engine.instructions import Tape, copy, repeat
 from pybugs.engine.layout import Layout
 
 SMALL_TILES = {
@@ -154,3 +155,12 @@ def test_helpers_end_when_a_chain_fails(helpers):
     with pytest.raises(KeyboardInterrupt), crew.helping(1, 3):
         raise KeyboardInterrupt
     assert len(helpers) == 2 and not any(thread.is_alive() for thread in helpers)
+
+
+def test_a_tapes_words_keep_what_they_point_into():
+    pairs = np.array([[0, 1]], np.int32)
+    words, alive = (Tape() + Tape.calling(copy, None, 1, pairs)).words, weakref.ref(pairs)
+    del pairs
+    assert alive() is not None
+    repeat(memory := np.array([1.0, 2.0]), 1, words)
+    assert memory[0] == 2
