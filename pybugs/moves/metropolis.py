@@ -28,6 +28,7 @@ from pybugs.system.records import read_only
 
 FIRST_STEP, FIRST_REACH = 0.1, 0.5  # small, so that a chain climbs the hill that it starts on before it looks further
 MOST_EFFORT = 4
+DEAR = 1000.0  # nanoseconds for a try, from which it pays to screen jumps
 BATCHED_SHARE = 0.4  # of a single try's cost
 
 
@@ -136,7 +137,13 @@ class MetropolisBlock(Step):
 
     def compile(self, layout: Layout) -> Move:
         leaves = self.leaves.reshape(-1, self.width)
-        return Metropolis(layout, leaves, lane_density(layout, self.terms, leaves), self.fitting)
+        move = Metropolis(layout, leaves, lane_density(layout, self.terms, leaves), self.fitting)
+        if not (isinstance(move.tuner, FitTuner) and move.tuner.lone and move.tuner.try_cost > DEAR):
+            return move
+        from pybugs.moves.screen import screened
+
+        move.kind = self.kind
+        return screened(layout, move, move.tuner)
 
 
 def block(component: Component, leaves: Nodes, reason: str, fitting: bool = True) -> Step:

@@ -45,7 +45,7 @@ class FitTuner(Tuner):
         constants = [math.lgamma((f + d) / 2) - math.lgamma(f / 2) - d / 2 * math.log(f - 2) for f in FREEDOMS]
         unsettled = FREEDOMS[min(d // 4 + 1, 3)]
         tails = record(Tails, freedoms=FREEDOMS, constants=np.array(constants), unsettled=unsettled, boxed=boxed)
-        self._words, self._tails = Record(block), Record(tails)
+        self.words, self._tails = Record(block), Record(tails)
 
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
         control, accepted = self.state.control.of(memory), self.state.accepted.of(memory)
@@ -101,9 +101,9 @@ class FitTuner(Tuner):
             rates[[WALK, LEAP]] += min(excess * d, AFFORDABLE / self.try_cost) / 2
         return rates
 
-    def _heights_at(self, memory: Array, points: Array) -> Array:
+    def heights_at(self, memory: Array, points: Array) -> Array:
         heights = np.empty(len(points))
-        heights_at(memory, self._words, len(points), np.ascontiguousarray(points), heights)
+        heights_at(memory, self.words, len(points), np.ascontiguousarray(points), heights)
         return heights
 
     def _local_shape(self, memory: Array, centre: Array, axes: Array, seen: Array) -> tuple[Array, Array] | None:
@@ -114,14 +114,12 @@ class FitTuner(Tuner):
         d = self.width
         i, j = np.tril_indices(d, -1)
         offsets = np.vstack([np.zeros(d), np.eye(d), np.eye(d)[i] + np.eye(d)[j]])
-        ahead, behind = (self._heights_at(memory, centre + side @ axes.T) for side in (offsets, -offsets))
+        ahead, behind = (self.heights_at(memory, centre + side @ axes.T) for side in (offsets, -offsets))
         falls, slope = 2 * ahead[0] - ahead - behind, (ahead - behind)[1 : d + 1] / 2
         precision = np.diag(falls[1 : d + 1])
         precision[i, j] = precision[j, i] = (falls[d + 1 :] - falls[1 + i] - falls[1 + j]) / 2
         seen = seen[:: 1 + len(seen) // MOST_TO_COMPARE]
-        errors = (
-            self._heights_at(memory, centre + seen @ axes.T) - seen @ slope + ((seen @ precision) * seen).sum(1) / 2
-        )
+        errors = self.heights_at(memory, centre + seen @ axes.T) - seen @ slope + ((seen @ precision) * seen).sum(1) / 2
         if not (errors.std() < NEARLY_GAUSSIAN and np.linalg.eigvalsh(precision)[0] > 1e-3):
             return None
         covariance = np.linalg.inv(precision)
@@ -146,7 +144,7 @@ class FitTuner(Tuner):
         d, recent = self.width, seen[0 if settled else len(seen) // 3 :]
         z = recent.T.copy().reshape(self.lanes, d, -1)
         centre, turn = np.empty((self.lanes, d)), np.zeros((self.lanes, d, d))
-        if not take_moments(memory, self._words, len(recent), settled, z, centre, turn):
+        if not take_moments(memory, self.words, len(recent), settled, z, centre, turn):
             return
         # Few draws give poor moments in many dimensions.
         if self.lone and d > 2 and len(recent) >= 2 * d and self.try_cost > CHEAP:
@@ -154,4 +152,4 @@ class FitTuner(Tuner):
                 centre[0], turn[0] = self._helped(memory, z[0], centre[0], self.state.axes.of(memory)[0], turn[0])
             except np.linalg.LinAlgError:
                 return
-        adopt_fit(memory, self._words, self._tails, len(recent), settled, z, centre, turn)
+        adopt_fit(memory, self.words, self._tails, len(recent), settled, z, centre, turn)
