@@ -96,6 +96,24 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     return [*(states_summed_out(reduced, rest) or rest(reduced)), draw]
 
 
+def abundances_summed_out(component: Component, rest: Rest) -> list[Step] | None:
+    """The last statement goes first, since a count that is a share of another must be summed before it."""
+    if component.style.sums == "never" or component.private[0].size:
+        return None
+    for group in component.discrete[::-1]:
+        if component.is_finite(group) or group.unknown.name in component.chosen:
+            continue
+        from pybugs.analysis.abundance import sum_unseen
+
+        if found := sum_unseen(component.terms, group.flat):
+            reason = "its density is factorials times a power, and it would pin its parameters"
+            basics = Step.basics(component, "summed out by a series, then drawn exactly", reason, group.flat)
+            reduced = component.rewritten(found[0], [other for other in component.groups if other is not group])
+            draw = Integrated(*basics, found[1], for_record=component.may_defer)
+            return [*(abundances_summed_out(reduced, rest) or rest(reduced)), draw]
+    return None
+
+
 def small_populations(component: Component, rest: Rest) -> list[Step] | None:
     """The sums have no gradient, so the other leaves must be few enough for a fitted proposal."""
     if component.style.sums == "never" or leaves_of(component.smooth).size > thresholds.LARGEST_FITTED:

@@ -55,7 +55,9 @@ def draws_of(model, names, style=None, draws=15_000):
 
 def check_roost(first, style=None):
     text, prior = FIRSTS[first]
-    model = pybugs.loads(ROOST.format(first=text), {"born": BORN, "y": Y, "flat": np.arange(1, 21) >= 3})
+    model = pybugs.loads(
+        ROOST.format(first=text), {"born": BORN, "y": Y, "flat": np.isin(np.arange(1, 251), range(3, 21))}
+    )
     draws, (rate, total) = draws_of(model, ["w", "N[6]", "young[6]"], style), exact_roost(prior)
     assert max(misses(draws["w"], *rate), misses(draws["N[6]"] + draws["young[6]"], *total)) < LIMIT
 
