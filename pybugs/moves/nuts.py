@@ -60,7 +60,7 @@ class Nuts(Move):
         )
         self._fixed_cost, self._step_cost = compiled.prelude.cost, body.cost + LEAF_COST * n
         cost = self._fixed_cost + USUAL_GRADIENTS * self._step_cost
-        super().__init__(leaves, Tape.calling(update, None, tree, kept=(body,), cost=cost))
+        super().__init__(leaves, Tape.calling(update, None, tree, kept=(body, compiled.prelude), cost=cost))
 
     def work(self, memory: Array) -> float:
         tally = self.tally.of(memory)
