@@ -42,9 +42,9 @@ class Priors:
 
     def __init__(self, graph: Graph, groups: list[Group]) -> None:
         self.graph, self.groups, self.leaves = graph, groups, leaves_of(groups)
-        self._parts = [_part(graph, group) for group in groups]
+        self.parts = [_part(graph, group) for group in groups]
         logs, arguments = [], [self.leaves[:0]]
-        for group, part in zip(groups, self._parts, strict=True):
+        for group, part in zip(groups, self.parts, strict=True):
             jacobian = group.unknown.coordinates.log_jacobian[group.rows]
             logs.append((log_density(part) + Expr.of(graph, adopted(graph, jacobian))).broadcast_to(group.flat.shape))
             arguments += [x.nodes(graph).reshape(-1) for x in (*part.parameters, *part.bounds) if not x.is_constant]
@@ -57,14 +57,18 @@ class Priors:
             return None
         return terms.plus(-self.logs)
 
-    def draws(self) -> Expr:
-        """For groups that `can_draw`. Where a draw fails, the leaf stays as it is."""
+    def draws(self, between: tuple[Expr, Expr] | None = None) -> Expr:
+        """For groups that `can_draw`. Where a draw fails, the leaf stays as it is.
+
+        A single group with no bounds of its own may be drawn `between` others, and then never reads its leaves.
+        """
         graph, new = self.graph, []
-        for group, part in zip(self.groups, self._parts, strict=True):
+        for group, part in zip(self.groups, self.parts, strict=True):
             coordinates = group.unknown.coordinates
             values = np.full(len(coordinates.leaves), store.ONE, np.int32)  # the map takes all of the unknown's lanes
-            values[group.rows] = drawn(graph, part, part.bounds if part.bounded else None)
+            values[group.rows] = drawn(graph, part, part.bounds if part.bounded else between)
             new.append(coordinates.free(Expr.of(graph, values))[group.rows, 0])
         lo, hi = np.maximum(graph.lo[self.leaves], -LARGEST), np.minimum(graph.hi[self.leaves], LARGEST)
         draws = concatenate(new)
-        return where(draws >= -np.inf, minimum(maximum(draws, lo), hi), Expr.of(graph, self.leaves))
+        kept = minimum(maximum(draws, lo), hi)
+        return kept if between else where(draws >= -np.inf, kept, Expr.of(graph, self.leaves))
