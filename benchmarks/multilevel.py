@@ -26,7 +26,7 @@ MODEL = """model {
   sigma ~ dunif(0, 10)
   tau <- pow(sigma, -2)
 }"""
-GROUP, MOST_FOR_JAGS = 50, 100_000
+GROUP, MOST_FOR_JAGS, ENOUGH_FOR_TILES = 50, 100_000, 50_000
 
 
 def multilevel_job(rows: int, burnin: int) -> Job:
@@ -43,7 +43,7 @@ def _ess_rate(timing: Timing) -> float:
 
 def _measure(report: Comparison, rows: int, length: int, with_jags: bool) -> None:
     job, label = multilevel_job(rows, length // 2), f"{rows:,} rows"
-    fill_cache(job)
+    fill_cache(multilevel_job(min(rows, ENOUGH_FOR_TILES), job.burnin))
     first, ours = run_pybugs_apart(replace(job, burnin=0), 1), run_pybugs_apart(job, length)
     theirs = [report.attempt(label, run, job, length, True) or Timing() for run in JAGS.values() if with_jags]
     report.cost(f"{label}: seconds to the first draw", [x.load + x.sweep for x in theirs], first.total)

@@ -30,7 +30,7 @@ from pybugs.native.jit import (
 )
 
 MOST_HELPERS = 63
-WORTH_WAKING = 1e5  # nanoseconds of work for each thread, since waking one takes some tens of microseconds
+WORTH_WAKING = 4e5  # of cost for each thread, so that the tens of microseconds of waking it are a small part
 PATIENCE = 2000  # tries before sleeping, where the wait is likely to be shorter than a sleep
 # A helper's desk starts with its locks. FREE is open while no chain has hired it, CALLED tells it to start, and DONE
 # says that it has finished. A job lies on the desk of the first helper hired for it, where TURN guards NEXT.
