@@ -28,6 +28,7 @@ MATCHERS: list[Matcher] = [
     series.ranked_impressions,
     restated.redundant_multipliers,
     restated.within_moving_limits,
+    summed.abundances_summed_out,
     gates.gates_with_their_children,
     restated.counts_made_continuous,
     chosen.full_conditionals,

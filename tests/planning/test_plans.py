@@ -38,6 +38,10 @@ SNAPSHOTS = {
     ],
     "r ~ dexp(0.1)  for (j in 1:12) { n[j] ~ dpois(r)  y[j] ~ dbin(0.5, n[j]) }": [
         (FITTED, 1),
+        ("summed out by a series, then drawn exactly", 12),
+    ],
+    "r ~ dbeta(2, 2)  for (j in 1:12) { n[j] ~ dnegbin(r, 3)  y[j] ~ dbin(0.5, n[j]) }": [
+        (FITTED, 1),
         ("summed out over its likely values, then drawn", 12),
         ("random-walk Metropolis", 12),
     ],

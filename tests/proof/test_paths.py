@@ -12,7 +12,7 @@ EFFORT = 4
 ALONE = (*BLOCKS, "MOST_TERMS_BACKED")  # no slice sampler backs the block
 EFFECTS = "s ~ dunif(0, 3); u[j] ~ dnorm(m, pow(s, -2)) for j in 1:3; y[j] ~ dnorm(u[j], 1) for j in 1:3; "
 SKEWED = "m ~ dnorm(0, 2); u[j] ~ dnorm(m, 0.15) for j in 1:3; y[j] ~ dpois(exp(u[j])) for j in 1:3"
-COUNTS = "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbin(0.04, n[i]) for i in 1:2"
+COUNTS = "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbern(1 - pow(0.96, n[i])) for i in 1:2"
 LEVEL = "h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:6; y[k] ~ dnorm(h[3 * k], 0.6) for k in 1:2; "
 
 
@@ -154,7 +154,7 @@ CASES = {
     "innovations switched off": case(
         "enumeration", LEVEL + "z ~ dbern(0.5); h[k] <- 0.8 * h[k - 1] + z * e[k] for k in 2:6", ["LONG"], y=[2, -1]
     ),
-    "counts as reals": case("restated as continuous", "p ~ dbeta(3, 3); n ~ dpois(2); y ~ dbin(p, n)", y=1),
+    "counts as reals": case("restated as continuous", "p ~ dbeta(3, 3); n ~ dnegbin(0.6, 3); y ~ dbin(p, n)", y=1),
     "walls": case(
         "walls",
         "b ~ dnorm(0, 1); z[i] ~ dnorm(b, 1) for i in 1:2; y[i] ~ dbern(step(2 * z[i] - 1)) for i in 1:2",
@@ -187,7 +187,8 @@ CASES = {
     "window": case("summed out over its likely values", COUNTS, ["MOST_COUNTS"], y=[0, 0]),
     "count with two modes": case(
         "random-walk",
-        "z[i] ~ dbern(0.5) for i in 1:2; n[i] ~ dpois(40 * z[i]) for i in 1:2; y[i] ~ dbin(0.015, n[i]) for i in 1:2",
+        "z[i] ~ dbern(0.5) for i in 1:2; n[i] ~ dpois(40 * z[i]) for i in 1:2; "
+        "y[i] ~ dbin(0.015, min(n[i], 200)) for i in 1:2",
         ["MOST_COUNTS"],
         y=[0, 1],
     ),
