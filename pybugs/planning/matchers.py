@@ -18,6 +18,7 @@ from pybugs.moves import (
     sites,
     summed,
     switches,
+    thresholded,
     tied,
 )
 from pybugs.moves.step import Matcher
@@ -33,6 +34,7 @@ MATCHERS: list[Matcher] = [
     restated.counts_made_continuous,
     chosen.full_conditionals,
     chosen.users_choices,
+    thresholded.values_behind_thresholds,
     integrated.effects_under_switches,
     switches.variable_selection,
     switches.births_and_deaths,
