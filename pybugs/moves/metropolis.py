@@ -114,8 +114,10 @@ class Metropolis(Move):
         arguments = self._words, slots, body.words, batch.offsets[0], *scratch
         return Tape.calling(proposals.jump_in_batches, None, *arguments, kept=(body,))
 
-    def share_leaves(self) -> None:
+    def share_leaves(self, carried: bool) -> None:
         self._words.words[Block._fields.index("alone")] = 0
+        if isinstance(self.tuner, FitTuner):
+            self.tuner.seconded = carried
 
     def work(self, memory: Array) -> float:
         control = self._state.control.of(memory)

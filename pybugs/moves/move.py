@@ -31,8 +31,11 @@ class Move:
         """Nanoseconds for each sweep, as it is now tuned. They are counted, never timed."""
         return self.tape.cost
 
-    def share_leaves(self) -> None:
-        """Another move changes them too, so that nothing can be remembered from one sweep to the next."""
+    def share_leaves(self, carried: bool) -> None:
+        """Another move changes them too, so that nothing can be remembered from one sweep to the next.
+
+        If they are all `carried`, that one takes a block along with them, and does most of the work.
+        """
 
     def family(self) -> list["Move"]:
         """This move and all inside it, innermost first."""

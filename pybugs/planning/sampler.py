@@ -17,6 +17,7 @@ from pybugs.engine.glimpses import Glimpses
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
 from pybugs.engine.recorder import Recorder, random_nodes
+from pybugs.moves.field import CARRYING
 from pybugs.moves.jumps import jumps
 from pybugs.moves.metropolis import MetropolisBlock
 from pybugs.moves.mixture import Mixture
@@ -98,9 +99,10 @@ class Sampler:
         moved = gathered([layout.fixed, *(move.leaves for move in self.moves)])
         movers = np.bincount(moved, minlength=len(self.graph))
         assert movers[self.live].all(), "the plan leaves an unknown without a move"
+        carried = gathered(move.leaves for move in self.moves if move.kind == CARRYING)
         for move in self.moves:
             if (movers[move.leaves] > 1).any():
-                move.share_leaves()
+                move.share_leaves(move.kind != CARRYING and bool(np.isin(move.leaves, carried).all()))
 
     def work(self, memory: Array) -> float:
         """Nanoseconds for each sweep of a chain, as it is now tuned."""

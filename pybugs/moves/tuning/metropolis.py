@@ -20,6 +20,8 @@ CHEAP = 300.0  # nanoseconds, below which dispatch is most of a density's cost
 FEWEST_TO_JUDGE, MOST_TO_COMPARE = 100, 24  # draws
 PROBES, MOST_PROBES, MOST_AFAR = 40, 0.5, 2  # for each leaf; and the most of those, and of real tries, for each sweep
 FAR_SHARE = 1e-4  # of probes that would go far, which a plateau with a tenth of a percent of the mass gives
+MUCH_FAR, LEAST_AFAR = 3e-3, 0.1  # a share that gets the most tries, and the least part of those that any gets
+SECONDED_SHARE = 0.1  # of a sweep, for a move whose leaves have another that is dearer and does more
 TRUSTED = 4  # effective draws for each three entries of the covariance, with which the moments need no help
 
 
@@ -36,6 +38,8 @@ class FitTuner(Tuner):
 
     It is `lone` if there is one lane, whose density depends on no other leaves.
     """
+
+    seconded = False
 
     def __init__(self, block: Any, state: FitState, effort: int, try_cost: float, lone: bool) -> None:
         self.block, self.state, self.effort, self.try_cost, self.lone = block, state, effort, try_cost, lone
@@ -72,7 +76,8 @@ class FitTuner(Tuner):
             control[[AFAR, PROBING, FOUND]] = min(PROBES * self.width / window.sweeps, MOST_PROBES), 1, 0
         elif control[PROBING]:
             share = control[FOUND] * self.width / max(control[TRIED + AFAR] * self.lanes, 1)
-            control[[AFAR, PROBING]] = min(self.width, MOST_AFAR) * (share > FAR_SHARE), 0
+            need = min(max(share / MUCH_FAR, LEAST_AFAR), 1.0) * (share > FAR_SHARE)
+            control[[AFAR, PROBING]] = min(self.width, MOST_AFAR) * need, 0
 
     def sees_far_mass(self, memory: Array) -> bool:
         control = self.state.control.of(memory)
@@ -99,6 +104,8 @@ class FitTuner(Tuner):
             and (excess := autocorrelation_times(seen).max() / SLOW) > 1
         ):
             rates[[WALK, LEAP]] += min(excess * d, AFFORDABLE / self.try_cost) / 2
+        if self.seconded:
+            rates *= min(1.0, max(1.0, SECONDED_SHARE * window.cost / self.try_cost) / rates.sum())
         return rates
 
     def heights_at(self, memory: Array, points: Array) -> Array:
