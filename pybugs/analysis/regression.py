@@ -14,6 +14,7 @@ from pybugs.analysis.terms import Group, Terms, guarded, leaves_of
 from pybugs.system.records import read_only
 
 FEWEST_ROWS = 3  # of a column: with fewer, its switch labels an observation
+EASILY_SUMMED = 5  # switches
 MOST_FACTORS = 4  # switches in a product, as for an interaction
 MOST_OWN, MOST_FIXED, MOST_COEFFICIENTS = 24, 30, 1500  # of one switch, with no switch, and in all
 SPARSEST, MOST_ENTRIES = 16, 20_000_000  # of the columns: for each that is not 0, and in all
@@ -135,6 +136,9 @@ def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regressi
     total = guarded(Expr.of(graph, rest[reached].nodes) * rest[reached].weights).sum()
     sums = running_sums(graph, as_nodes(total.nodes(graph)), nodes)
     if graph.depends(np.append(sums.root, sums.bases), leaves).any() or distinct(sums.atoms).size < nodes.size:
+        return None
+    # The proposals cannot foresee what else a switch does to the likelihood, as when it chooses between two models.
+    if effects.switches.size <= EASILY_SUMMED and graph.depends(sums.root, effects.switches).any():
         return None
     if _too_sparse(sums, leaves.size):
         return None

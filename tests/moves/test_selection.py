@@ -88,3 +88,11 @@ def test_inclusion_matches_enumeration_of_the_models(text, allowed):
 )
 def test_a_coefficient_that_matters_while_it_is_off_is_declined(more):
     assert not any(FLIPS in how for _, how in pybugs.loads(selecting(more=more), regression()).sampler().updates)
+
+
+def test_a_choice_between_two_models_with_pseudo_priors_is_summed_out():
+    text = (
+        "model { j ~ dbern(0.5)  a ~ dnorm(1, 0.01 + 9 * j)  b ~ dnorm(1, 9.01 - 9 * j)"
+        " for (i in 1:N) { y[i] ~ dnorm(ifelse(j, b * x[i, 1], a * x[i, 2]), 1) } }"
+    )
+    assert not any(FLIPS in how for _, how in pybugs.loads(text, regression()).sampler().updates)
