@@ -11,8 +11,8 @@ from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, Operations, as_nodes, d
 from pybugs.engine import instructions, sums
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import VECTOR_WIDTH
+from pybugs.engine.rows import Rows, by_rows, in_order, need_order, rows_cost
 from pybugs.engine.schedule import OWN, SHARED, Schedule
-from pybugs.engine.sums import Rows
 from pybugs.engine.weights import Weights
 from pybugs.native.jit import Kernel, address_of
 
@@ -55,7 +55,7 @@ class Section:
         self.schedule, self.layout, self.graph = schedule, schedule.layout, schedule.layout.graph
         self.stage, self.slot = schedule.stage, schedule.slot
         keys = schedule.key(self.stage[nodes], schedule.height[nodes])
-        keys += np.where(sums.need_order(self.graph, nodes), IN_ORDER, self.graph.op[nodes])
+        keys += np.where(need_order(self.graph, nodes), IN_ORDER, self.graph.op[nodes])
         order = np.argsort(keys, kind="stable")
         self.nodes, keys = nodes[order], keys[order]
         self.firsts, self.sizes = runs_of(keys)
@@ -130,7 +130,7 @@ class Section:
     def _emit_nodes(self) -> None:
         self._emit_packs()
         self._emit_sums()
-        self._emit_rows(np.flatnonzero(self.ops == IN_ORDER), sums.in_order, self._rows_in_graph)
+        self._emit_rows(np.flatnonzero(self.ops == IN_ORDER), in_order, self._rows_in_graph)
         self._emit_primitives()
 
     def _emit_packs(self) -> None:
@@ -184,14 +184,14 @@ class Section:
                 for first, end in self._pieces(nodes, widths[start:][: nodes.size])
             ]
             self._emit_pieces(self.keys[k], pieces)
-        self._emit_rows(groups[~big], sums.by_rows, self._rows)
+        self._emit_rows(groups[~big], by_rows, self._rows)
 
     def _emit_rows(self, groups: NDArray[np.intp], adder: Kernel, rows_of: Callable[[Nodes], Rows]) -> None:
         if groups.size:
             sizes, (starts, sources, weights) = self.sizes[groups], rows_of(self._members(groups))
             self.kept += [starts, sources, weights]
             firsts = np.cumsum(sizes) - sizes
-            costs = sums.ROW_COST * sizes + sums.EDGE_COST * (starts[firsts + sizes] - starts[firsts])
+            costs = rows_cost(sizes, starts[firsts + sizes] - starts[firsts])
             arrays = address_of(starts) + starts.itemsize * firsts, address_of(sources), address_of(weights)
             self._emit(self.keys[groups], costs, adder.address, sizes, self.outs[groups], *arrays)
 
@@ -220,7 +220,7 @@ class Section:
             for k, nodes in enumerate(self.schedule.outputs)
         ]
 
-    def _emit_list(self, kernel: Kernel, keys: NDArray[np.int64], entries: list[Nodes], costs: np.ndarray) -> None:
+    def _emit_list(self, kernel: Kernel, keys: NDArray[np.int64], entries: list[np.ndarray], costs: np.ndarray) -> None:
         """For each run of keys, an instruction that takes a count and so many rows of these columns."""
         table, (firsts, sizes) = np.stack(entries, 1).astype(np.int32), runs_of(keys)
         self.kept.append(table)
@@ -234,7 +234,7 @@ class Section:
         firsts, sizes = runs_of(steps)
         if (long := (sizes >= SHORTEST_STRETCH) & (steps[firsts] >= 0)).any():
             firsts, sizes = firsts[long], sizes[long] + 1
-            entries = [targets[firsts], sources[firsts], sizes, steps[firsts]]
+            entries: list[np.ndarray] = [targets[firsts], sources[firsts], sizes, steps[firsts]]
             self._emit_list(instructions.copy_stretches, keys[firsts], entries, DISPATCH_COST + STRETCH_COST * sizes)
             remaining[spans(firsts, sizes)] = False
         return remaining

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, Operations
 from pybugs.algebra.store import Store
-from pybugs.engine.sums import need_order
+from pybugs.engine.rows import need_order
 from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routine
 
 # A tile is full at so many nodes and terms of sums, which fit the second cache, and enough nodes for long vectors.
@@ -29,7 +29,7 @@ OUTSIDE, TILED, COUNTED, FRONT, BACK = range(5)
 class Clusters(NamedTuple):
     """By node: `link` leads towards the first of its cluster, which has the cluster's size in `size`."""
 
-    count: int
+    length: int
     nodes: Ints
     role: Bytes
     link: Ints
@@ -45,13 +45,13 @@ def _width(g: Store, node: int) -> int:
 def _find_front(g: Store, c: Clusters, fewest: int) -> int:
     """A user counts unless it has more arguments than the node has users: it is then better put behind."""
     users, counted = c.link, c.size
-    for k in range(c.count):
+    for k in range(c.length):
         node = c.nodes[k]
         c.role[node], users[node], counted[node] = TILED, 0, 0
         for edge in range(g.start[node], g.start[node + 1]):
             if c.role[g.arg[edge]]:
                 users[g.arg[edge]] += 1
-    for k in range(c.count - 1, -1, -1):
+    for k in range(c.length - 1, -1, -1):
         node = c.nodes[k]
         if counted[node] >= fewest:
             c.role[node] = FRONT
@@ -95,7 +95,7 @@ def _join(g: Store, c: Clusters, node: int, largest: int) -> bool:
 @kernel
 def _find_clusters(g: Store, c: Clusters, barred: Bytes, largest: int, totals: Longs) -> int:
     """Adds up their nodes and their edges."""
-    for k in range(c.count):
+    for k in range(c.length):
         node = c.nodes[k]
         if c.role[node] == TILED:
             if barred[g.op[node]] or not _join(g, c, node, largest):
@@ -110,7 +110,7 @@ def _find_clusters(g: Store, c: Clusters, barred: Bytes, largest: int, totals: L
 def _pack(c: Clusters, full: int) -> int:
     """Replace each link by the number of the node's tile, from 1, or by 0. Returns the last."""
     tile, size = 1, 0
-    for k in range(c.count):
+    for k in range(c.length):
         node = c.nodes[k]
         if c.role[node] != TILED:
             c.link[node] = 0
@@ -178,7 +178,7 @@ def _barred() -> NDArray[np.uint8]:
 def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int] | None:
     """The nodes' roles; by node, the number of its tile; and how many tiles there are."""
     role, (link, size) = np.zeros(len(graph), np.uint8), (np.zeros(len(graph), np.int32) for _ in range(2))
-    clusters = record(Clusters, count=nodes.size, nodes=nodes, role=role, link=link, size=size)
+    clusters = record(Clusters, length=nodes.size, nodes=nodes, role=role, link=link, size=size)
     for fewest in FEWEST_USERS:
         _find_front(graph.store, clusters, fewest)
         _find_clusters(graph.store, clusters, _barred(), LARGEST_CLUSTER, totals := np.zeros(2, np.int64))

@@ -15,9 +15,9 @@ from pybugs.engine import sums
 from pybugs.engine.crew import Crew
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
+from pybugs.engine.rows import Rows
 from pybugs.engine.schedule import OWN, PRELUDE, SETUP, SHARED, Schedule
 from pybugs.engine.section import Section, padded, reserved, runs_of, starts_of
-from pybugs.engine.sums import Rows
 from pybugs.engine.tiles import Division, Tile, divided
 from pybugs.engine.weights import LINE
 
