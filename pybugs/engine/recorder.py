@@ -7,6 +7,7 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, spans
+from pybugs.engine.across import DRAWS, across
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.glimpses import Album, count_draw
 from pybugs.engine.instructions import run
@@ -15,7 +16,7 @@ from pybugs.native.jit import Floats, Ints, Longs, Memory, Record, as_floats, as
 from pybugs.native.random import STATE_SIZE
 
 PHASE = STATE_SIZE  # the slot that counts the draws already taken from the present batch
-BATCH = 16
+BATCH = DRAWS
 LARGEST_BATCHED = 400  # nodes
 
 
@@ -41,6 +42,7 @@ def random_nodes(graph: Graph, roots: Nodes) -> Nodes:
 
 class Recorder:
     """Small recorders serve a batch of draws at once, so that their instructions are long enough to vectorise.
+    Larger ones do so `across` the draws.
 
     `noise` are random nodes below the nodes, whose values a replay can ask for.
     """
@@ -53,11 +55,17 @@ class Recorder:
         # A batch is rerun when a chunk ends inside it, so its random numbers must not depend on the states.
         steady = not graph.op[graph.arg[spans(graph.start[all_noise], graph.widths(all_noise))]].any()
         small = 0 < (graph.op[cone] > store.LEAF).sum() <= LARGEST_BATCHED and leaves.size <= 4 * LARGEST_BATCHED
-        batch = BATCH if steady and small else 1
+        deep = across(graph, results, all_noise) if steady and not small else None
+        batch = BATCH if (steady and small) or deep else 1
         if batch > 1:
-            copies, results = graph.replicate(results, leaves, batch, all_noise)
-        targets, compiled = self.layout.slots(as_nodes(copies)), compile_tapes(self.layout, [results])
-        self.tape, self.cost = compiled.body, compiled.body.cost / batch + 2 * self.size
+            copies, results = graph.replicate(deep.inputs if deep else results, leaves, batch, all_noise)
+        targets = self.layout.slots(as_nodes(copies))
+        compiled = compile_tapes(self.layout, [results.T if deep else results])
+        self.tape, first = compiled.body, compiled.offsets[0]
+        if deep:
+            rest, first = deep.compile(self.layout, first)
+            self.tape += rest
+        self.cost = self.tape.cost / batch + 2 * self.size
         self._plan = record(
             Recording,
             batch=batch,
@@ -65,7 +73,7 @@ class Recorder:
             sources=chain_layout.slots(leaves),
             targets=targets,
             tape=self.tape.words,
-            first=compiled.offsets[0],
+            first=first,
             size=self.size,
             width=self.size + noise.size,
             raw=0,
