@@ -18,6 +18,7 @@ from pybugs.native.jit import (
     Memory,
     Own,
     Record,
+    fma,
     inline,
     invoke,
     kernel,
@@ -33,7 +34,7 @@ WORTH_REORDERING = 300_000  # operations, below which importing SciPy costs more
 SMALLEST_PIVOT = 1e-14  # relative to its diagonal entry
 LONG = 8
 LEAST_CORNER = 150  # rows, below which LAPACK saves less than its import costs
-OPERATION_COST, IN_LAPACK = 0.4, 0.04  # nanoseconds
+OPERATION_COST, IN_LAPACK = 0.25, 0.04  # nanoseconds
 
 
 class Factor(NamedTuple):
@@ -45,6 +46,7 @@ class Factor(NamedTuple):
     left_starts: Ints
     left_entries: Ints
     left_ends: Ints  # the end of each such entry's column
+    left_kinds: Ints  # entries of one kind come together, and their columns have the same rows from there down
     values: Own
     work: Own
     corner: int  # the first column of a large and full last corner, which goes to LAPACK; or else the size
@@ -136,8 +138,15 @@ class Pattern:
         n, wide = self.rank.size, self.corner_size if reserve else 0
         columns, rows = (as_nodes(x) for x in np.divmod(self.keys, n))
         starts, off = row_starts(columns, n), np.flatnonzero(rows != columns)
-        left = as_nodes(off[np.argsort(rows[off], kind="stable")])
-        lists = {"left_starts": row_starts(rows[off], n), "left_entries": left, "left_ends": starts[columns[left] + 1]}
+        # A column that is its predecessor but for one row is of its kind, as are all that go on to the last row.
+        counts = np.diff(starts)
+        follows = (counts[1:] == counts[:-1] - 1) & (rows[starts[:-2] + 1] == np.arange(1, n))
+        own, ends = columns[off], starts[columns[off] + 1]
+        is_full = (ends - off == n - rows[off]) & (own < n - wide)
+        kinds = np.where(is_full, 0, np.cumsum(np.append(True, ~follows))[own])
+        order = np.argsort(rows[off].astype(np.int64) * (n + 1) + kinds, kind="stable")
+        lists = {"left_entries": off[order], "left_ends": ends[order], "left_kinds": kinds[order]}
+        lists = {"left_starts": row_starts(rows[off], n)} | {name: as_nodes(x) for name, x in lists.items()}
         square, table = (reserve(wide**2), lapack.routines()) if reserve and wide else (0, np.empty(0, np.int64))
         return {
             "size": n,
@@ -186,6 +195,35 @@ def _subtract_column(f: Factor, target: Floats, first: int, end: int, times: flo
             target[f.rows[k]] -= times * f.values[k]
 
 
+@inline
+def _subtract_four(f: Factor, target: Floats, left: int) -> None:
+    """Columns of one kind."""
+    entries, count = f.left_entries + left, f.left_ends[left] - f.left_entries[left]
+    a, b, c, d = f.values + entries[0], f.values + entries[1], f.values + entries[2], f.values + entries[3]
+    p, q, r, s, rows = a[0], b[0], c[0], d[0], f.rows + entries[0]
+    if count >= LONG and rows[count - 1] - rows[0] == count - 1:
+        run = target + rows[0]
+        for k in range(count):
+            run[k] -= fma(p, a[k], q * b[k]) + fma(r, c[k], s * d[k])
+    else:
+        for k in range(count):
+            target[rows[k]] -= fma(p, a[k], q * b[k]) + fma(r, c[k], s * d[k])
+
+
+@inline
+def _subtract_left(f: Factor, target: Floats, j: int, before: int) -> None:
+    """What the columns that stand `before` some entry take from column j."""
+    left, end = int(f.left_starts[j]), f.left_starts[j + 1]
+    while left < end and f.left_entries[left] < before:
+        if left + 3 < end and f.left_kinds[left] == f.left_kinds[left + 3]:
+            _subtract_four(f, target, left)
+            left += 4
+        else:
+            entry = f.left_entries[left]
+            _subtract_column(f, target, entry, f.left_ends[left], f.values[entry])
+            left += 1
+
+
 @routine
 def _potrf(n: int, matrix: Floats, table: Longs) -> bool:
     info = local_ints(1)
@@ -201,11 +239,7 @@ def _factorise_corner(f: Factor) -> bool:
         column, first = f.square + ((j - f.corner) * wide - f.corner), f.starts[j]
         for i in range(j, f.size):
             column[i] = f.values[first + i - j]
-        for left in range(f.left_starts[j], f.left_starts[j + 1]):
-            entry = f.left_entries[left]
-            if entry >= begins:
-                break
-            _subtract_column(f, column, entry, f.left_ends[left], f.values[entry])
+        _subtract_left(f, column, j, begins)
     if not _potrf(wide, f.square, f.lapack):
         return False
     for k in range(wide):
@@ -236,9 +270,7 @@ def factorise(f: Factor) -> tuple[float, bool]:
         if f.left_starts[j] < f.left_starts[j + 1]:
             for k in range(first, end):
                 f.work[f.rows[k]] = column[k]
-            for left in range(f.left_starts[j], f.left_starts[j + 1]):
-                entry = f.left_entries[left]
-                _subtract_column(f, f.work, entry, f.left_ends[left], column[entry])
+            _subtract_left(f, f.work, j, first)
             pivot = f.work[j]
             for k in range(first + 1, end):
                 column[k] = f.work[f.rows[k]]
