@@ -24,6 +24,17 @@ def _pick_gaussians(component: Component, states: list[Group], touched: np.ndarr
     return bool((graph.op[factors] == store.SQUARE).any())
 
 
+def _pick_regressions(component: Component, leaves: np.ndarray) -> bool:
+    """Whether each value, such as a change point's, gives a Gaussian regression.
+
+    Their sum may have a mode for each, while a state that carries the coefficients along moves freely.
+    """
+    cases = split_by_cases(component.terms, leaves, leaves_of(component.smooth))
+    conditionals = [Conditional(cases, group) for group in component.smooth]
+    coefficients = sum(group.size for group, c in zip(component.smooth, conditionals, strict=True) if c.gaussian)
+    return coefficients > 2 and all(c.gaussian or c.exact for c in conditionals)
+
+
 def _reason_to_sum(component: Component, states: list[Group]) -> str | None:
     """Summing out frees the parameters from the states, but costs them their conjugacy."""
     graph, terms, leaves = component.graph, component.terms, leaves_of(states)
@@ -35,6 +46,8 @@ def _reason_to_sum(component: Component, states: list[Group]) -> str | None:
         return "a switch on a count's mean could otherwise turn off only when the count is 0"
     touched = parameters[np.isin(parameters, graph.leaves_of(own.nodes))]
     if value_counts(graph, leaves).max() > thresholds.FEW_VALUES:
+        if leaves.size < thresholds.PLATE and touched.size <= thresholds.SMALL and _pick_regressions(component, leaves):
+            return None
         return "few parameters depend on them" if touched.size <= thresholds.FEW_PARAMETERS else None
     if 2 * touched.size < leaves.size:
         return "they outnumber their parameters, which they would pin"
@@ -94,6 +107,28 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     basics = Step.basics(component, "summed out, then drawn exactly", reason, found.leaves)
     draw = Integrated(*basics, found.draws, for_record=component.may_defer)
     return [*(states_summed_out(reduced, rest) or rest(reduced)), draw]
+
+
+def compared_nodes_integrated_out(component: Component, rest: Rest) -> list[Step] | None:
+    """Such as the times to detection at sites that may be empty."""
+    style, terms, graph = component.style, component.terms, component.graph
+    if not style.integrates or style.sums == "never" or component.private[0].size or not component.smooth:
+        return None
+    cone = graph.cone(terms.nodes)
+    if not (tests := cone[(graph.op[cone] == store.AT_MOST) | (graph.op[cone] == store.LESS)]).size:
+        return None
+    for group in component.among(component.smooth, graph.leaves_of(tests)):
+        if group.size < thresholds.PLATE or group.unknown.name in component.chosen:
+            continue
+        from pybugs.analysis.sides import integrate_sides
+
+        if found := integrate_sides(terms, group, tests):
+            reason = "all that counts is on which side of a limit each lies"
+            basics = Step.basics(component, "integrated out on each side, then drawn", reason, group.flat)
+            reduced = component.rewritten(found[0], [other for other in component.groups if other is not group])
+            draw = Integrated(*basics, found[1], for_record=component.may_defer)
+            return [*(compared_nodes_integrated_out(reduced, rest) or rest(reduced)), draw]
+    return None
 
 
 def abundances_summed_out(component: Component, rest: Rest) -> list[Step] | None:

@@ -176,7 +176,7 @@ class Starter:
         Repair moves one leaf at a time, which cannot make ten probabilities small enough to add to less than 1.
         """
         posterior, lo, hi = self.posterior, self._lo, self._hi
-        ends = np.cumsum([unknown.coordinates.leaves.size for unknown in posterior.unknowns])
+        ends = posterior.leaf_starts[1:]
         data = [part.value.offset.reshape(-1) for part, _ in posterior.origins if part.value.is_constant]
         best, fewest = start, (~np.isfinite(self._evaluate(start))).sum()
         for _ in range(int(np.clip(SHIFTING / (self._evaluate.cost + 1e5 + 20 * start.size), 10, 3000))):
