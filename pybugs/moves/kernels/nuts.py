@@ -1,4 +1,7 @@
-"""The No-U-Turn sampler with multinomial draws (Hoffman and Gelman 2014; Betancourt 2017) and a diagonal metric."""
+"""The No-U-Turn sampler with multinomial draws (Hoffman and Gelman 2014; Betancourt 2017).
+
+The leaves are a `scale` each times coordinates that are stretched along a few orthogonal `directions`.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,9 +16,10 @@ from pybugs.native.random import exponential, normal, uniform
 
 DEEPEST = 10
 ACCEPTANCE = 0.8
+LEAST_CAUTION, CAUTION, MOST_CAUTION = 0.01, 12.0, 0.6  # shares of paths, and the multiple of the share that diverge
 DIVERGENT = 1000.0
 # Rows of the work space. Each end of the path has three: position, momentum and gradient.
-ENDS, CHOSEN, OFFERED, SUM, NEW_SUM, MARKS = 0, 6, 7, 8, 9, 10
+ENDS, CHOSEN, OFFERED, SUM, NEW_SUM, VELOCITY, MARKS = 0, 6, 7, 8, 9, 10, 11
 ROWS = MARKS + 2 * DEEPEST
 
 
@@ -29,7 +33,13 @@ class Tree(NamedTuple):
     density: Own
     gradient: Own
     scale: Own
+    rank: Own
+    directions: Own
+    stretches: Own  # less 1
+    seen: Own  # the leaves and their gradient at the start of the last path
     step: Own
+    age: Own  # of the metric, in paths of burn-in
+    troubles: Own  # the share of burn-in's paths that diverged, once their step had settled
     work: Own
     tally: Own
 
@@ -41,18 +51,32 @@ def _add(n: int, target: Floats, keep: float, source: Floats) -> None:
 
 
 @routine
+def _stretch(p: Tree, x: Floats) -> None:
+    n = p.size
+    for a in range(int(p.rank[0])):
+        direction = p.directions + a * n
+        amount = p.stretches[a] * dot(n, direction, x)
+        for k in range(n):
+            x[k] += amount * direction[k]
+
+
+@routine
 def _leap(v: Memory, p: Tree, end: Floats, step: float) -> float:
     """One leapfrog step of an end of the path. Returns minus the energy, or NaN beyond a limit."""
-    n, inside = p.size, True
+    n, inside, velocity = p.size, True, p.work + VELOCITY * p.size
     for k in range(n):
-        end[n + k] += 0.5 * step * end[2 * n + k]
-        v[p.slots[k]] = end[k] = end[k] + step * p.scale[k] * end[n + k]
+        velocity[k] = end[n + k] = end[n + k] + 0.5 * step * end[2 * n + k]
+    _stretch(p, velocity)
+    for k in range(n):
+        v[p.slots[k]] = end[k] = end[k] + step * p.scale[k] * velocity[k]
         inside &= (p.lo[k] <= end[k]) & (end[k] <= p.hi[k])
     if not inside:
         return math.nan
     run(v, p.body)
     for k in range(n):
         end[2 * n + k] = p.scale[k] * p.gradient[k]
+    _stretch(p, end + 2 * n)
+    for k in range(n):
         end[n + k] += 0.5 * step * end[2 * n + k]
     return p.density[0] - 0.5 * dot(n, end + n, end + n)
 
@@ -86,8 +110,13 @@ def update(v: Memory, p: Tree) -> int:
         total[k] = work[n + k] = normal(v)
         work[2 * n + k] = 0.0
     start = _leap(v, p, work, 0.0)
+    _add(n, p.seen, 0.0, work)
+    _add(n, p.seen + n, 0.0, p.gradient)
     _add(3 * n, work + 3 * n, 0.0, work)
-    size = p.step[0] * (0.8 + 0.4 * uniform(v))
+    # Paths of short steps get into and out of corners that are stiffer than the metric.
+    cautious = uniform(v) < min(LEAST_CAUTION + CAUTION * p.troubles[0], MOST_CAUTION)
+    size = p.step[0] * (exp(-0.5 - 2.0 * uniform(v)) if cautious else 0.8 + 0.4 * uniform(v))
+    diverged = p.tally[DIVERGENCES]
     weight, chances, counted, stopped, depth = 0.0, 0.0, 0, False, 0
     while depth < DEEPEST and not stopped:
         forward = uniform(v) < 0.5
@@ -117,5 +146,10 @@ def update(v: Memory, p: Tree) -> int:
         v[p.slots[k]] = chosen[k]
     p.tally[TRIES] += 1.0
     p.tally[SUCCESSES] += chances / counted
-    p.step[0] = min(p.step[0] * exp(v[TUNING] * v[TUNING] * 2.0 * (chances / counted - ACCEPTANCE)), 1e10)
+    if v[TUNING] and not cautious:
+        if p.age[0] > 5.0 and v[TUNING] < 1.0:
+            p.troubles[0] += 0.006 * (p.tally[DIVERGENCES] - diverged - p.troubles[0])
+        p.age[0] += 1.0
+        gain = max(v[TUNING] * v[TUNING] * v[TUNING] * 2.0, 3.0 / (p.age[0] + 2.0))
+        p.step[0] = min(p.step[0] * exp(gain * (chances / counted - ACCEPTANCE)), 1e10)
     return 0
