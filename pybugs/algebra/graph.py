@@ -339,7 +339,7 @@ class Graph:
         reached = np.zeros(len(self), np.uint8)
         reached[as_nodes(roots)] = 1
         traversal.reach(self.store, reached)
-        return np.flatnonzero(reached).astype(np.int32)
+        return np.flatnonzero(reached.view(bool)).astype(np.int32)
 
     def leaves_of(self, roots: ArrayLike) -> Nodes:
         cone = self.cone(roots)

@@ -16,12 +16,16 @@ from pybugs.system.records import read_only
 
 ORDERS = store.AT_MOST, store.LESS
 
+NO_NODES = np.empty(0, np.int32)
+MOST_REACH = 20  # steps for each node in finding the leaves of all terms, beyond which a recursion is left in them
+
 
 @read_only
 class Restatement:
     """Leaf `old[k]` is now the formula `solved[k]`, and `starts[k]` gives the leaf `new[k]` from the old ones.
 
     If `exact`, that node is the new leaf itself, and is best read from it: replaying a recursion magnifies rounding.
+    So too each of the nodes `passed[0]` is best computed as `passed[1]`.
     """
 
     terms: Terms
@@ -30,11 +34,12 @@ class Restatement:
     starts: Nodes
     new: Nodes
     exact: bool = False
+    passed: tuple[Nodes, Nodes] = (NO_NODES, NO_NODES)
 
     def applied(self, nodes: Nodes) -> Nodes:
         old, new = self.old, self.solved
         if self.exact:
-            old, new = np.append(old, self.starts), np.append(new, self.new)
+            old, new = np.r_[old, self.starts, self.passed[0]], np.r_[new, self.new, self.passed[1]]
         return self.terms.graph.substitute(nodes, old, new, linked=True)
 
     def moved(self, leaves: Nodes) -> Nodes:
@@ -117,12 +122,55 @@ def innovations_as_states(terms: Terms, groups: list[Group], depth: int | None =
     With the states as the leaves, each term involves two or three, so the Hessian is banded and a sweep is linear.
     An innovation must be unbounded, and any multiplier of it positive: otherwise it stays as it is.
     """
-    graph, depth = terms.graph, thresholds.LONG if depth is None else depth
-    if graph.depth[terms.nodes].max(initial=0) < depth:
+    graph, least = terms.graph, thresholds.LONG if depth is None else depth
+    if graph.depth[terms.nodes].max(initial=0) < least:
         return None
-    cone, free = graph.cone(terms.nodes), leaves_of([g for g in groups if g.form != "discrete"])
-    free = free[(graph.lo[free] == -np.inf) & (graph.hi[free] == np.inf)]
-    long = cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= depth)]
+    free = leaves_of([g for g in groups if g.form != "discrete"])
+    free, long = free[(graph.lo[free] == -np.inf) & (graph.hi[free] == np.inf)], _long_sums(terms, least)
+    found = _as_states(terms, free, long, least)
+    if found and depth is None and _is_entangled(found.terms, found.moved(free)):
+        return _once_more(found, free, long) or found
+    return found
+
+
+def _long_sums(terms: Terms, depth: int) -> Nodes:
+    graph = terms.graph
+    cone = graph.cone(terms.nodes)
+    return np.asarray(
+        cone[(graph.op[cone] == store.LINEAR) & (graph.depth[cone] + heights(graph, cone)[cone] >= depth)]
+    )
+
+
+def _is_entangled(terms: Terms, leaves: Nodes) -> bool:
+    graph = terms.graph
+    if graph.depth[terms.nodes].max(initial=0) < thresholds.LONG:
+        return False
+    return graph.incidence(terms.nodes, leaves, MOST_REACH * graph.cone(terms.nodes).size) is None
+
+
+def _once_more(first: Restatement, free: Nodes, long: Nodes) -> Restatement | None:
+    """In a smooth trend the first states are slopes, which add up in their turn."""
+    images, sums = first.applied(long), _long_sums(first.terms, thresholds.LONG)
+    # The last are preferred. Each innovation that is left then gives way to a level, beside the slopes.
+    leaves = np.append(first.new, free[~np.isin(free, first.old)])
+    second = _as_states(first.terms, leaves, sums[np.isin(sums, images)], thresholds.LONG)
+    if second is None or _is_entangled(second.terms, second.moved(leaves)):
+        return None
+    starts, again = long[positions_in(images, second.starts)], np.isin(first.new, second.old)
+    fresh, place = ~np.isin(second.old, first.new), positions_in(second.old, first.new)
+    return Restatement(
+        second.terms,
+        np.append(first.old, second.old[fresh]),
+        np.append(second.applied(first.solved), second.applied(second.old[fresh])),
+        np.append(np.where(again, starts[place], first.starts), starts[fresh]),
+        np.append(second.moved(first.new), second.new[fresh]),
+        exact=True,
+        passed=(first.starts[again], second.applied(first.new[again])),
+    )
+
+
+def _as_states(terms: Terms, free: Nodes, long: Nodes, depth: int) -> Restatement | None:
+    graph = terms.graph
     below = graph.cone(long)
     widths = graph.widths(below)
     edges, users = spans(graph.start[below], widths)[::-1], np.repeat(below, widths)[::-1]
