@@ -109,28 +109,6 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     return [*(states_summed_out(reduced, rest) or rest(reduced)), draw]
 
 
-def compared_nodes_integrated_out(component: Component, rest: Rest) -> list[Step] | None:
-    """Such as the times to detection at sites that may be empty."""
-    style, terms, graph = component.style, component.terms, component.graph
-    if not style.integrates or style.sums == "never" or component.private[0].size or not component.smooth:
-        return None
-    cone = graph.cone(terms.nodes)
-    if not (tests := cone[(graph.op[cone] == store.AT_MOST) | (graph.op[cone] == store.LESS)]).size:
-        return None
-    for group in component.among(component.smooth, graph.leaves_of(tests)):
-        if group.size < thresholds.PLATE or group.unknown.name in component.chosen:
-            continue
-        from pybugs.analysis.sides import integrate_sides
-
-        if found := integrate_sides(terms, group, tests):
-            reason = "all that counts is on which side of a limit each lies"
-            basics = Step.basics(component, "integrated out on each side, then drawn", reason, group.flat)
-            reduced = component.rewritten(found[0], [other for other in component.groups if other is not group])
-            draw = Integrated(*basics, found[1], for_record=component.may_defer)
-            return [*(compared_nodes_integrated_out(reduced, rest) or rest(reduced)), draw]
-    return None
-
-
 def abundances_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     """The last statement goes first, since a count that is a share of another must be summed before it."""
     if component.style.sums == "never" or component.private[0].size:
