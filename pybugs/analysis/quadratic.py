@@ -106,6 +106,10 @@ class Quadratic:
         return blocks, np.flatnonzero(apart)
 
     @property
+    def slope_count(self) -> int:
+        return self._forms.rows.size
+
+    @property
     def pair_count(self) -> int:
         blocks, apart = self._blocks
         left, right = np.bincount(self._forms.rows, minlength=self._form_count)[self._sides[:, apart]]

@@ -111,16 +111,23 @@ class GaussianBlock(Step):
         return Gaussian(layout, self)
 
 
+def _fills_in(component: Component, pattern: Pattern, entries: Entries) -> bool:
+    """As under crossed effects, where single draws mix well enough and a factor grows with the cube."""
+    corner, given = pattern.corner_size, entries.rows.size
+    dear = corner**3 / 6 > max(thresholds.CORNER_OPERATIONS_PER_ENTRY * given, pattern.operations / 2)
+    return dear and 8 * given < corner**2 and component.style.carries != "all"
+
+
 def _step_for(component: Component, block: list[Group], quadratic: Quadratic, scales: list[Group]) -> Step:
     leaves = leaves_of(block)
-    if quadratic.pair_count > thresholds.MOST_PAIRS:
+    if quadratic.pair_count > min(thresholds.MOST_PAIRS, thresholds.PAIRS_PER_SLOPE * quadratic.slope_count + 1e5):
         return nuts(component, leaves, "their precision matrix would be too dear to assemble")
     carried = component.carried(component.among([g for g in scales if g not in block], quadratic.scale_leaves), leaves)
     entries = quadratic.entries()
     switches, pattern = switches_on(component, quadratic, entries), None
     if carried.size or switches.size or entries.rows.size > leaves.size:
         pattern = Pattern.of(leaves.size, entries.rows, entries.columns, thresholds.MOST_ENTRIES)
-    if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS:
+    if pattern is None or pattern.operations > thresholds.MOST_OPERATIONS or _fills_in(component, pattern, entries):
         return NormalDraws(
             *Step.basics(component, "conjugate normal draw", "it is Gaussian given the rest", leaves), entries
         )
