@@ -33,12 +33,14 @@ def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement 
         part = group.unknown.part
         limits = [np.broadcast_to(adopted(graph, x), part.lanes.shape)[group.rows] for x in part.parameters]
         ends = np.hstack([ends, limits])
-    if (graph.whole[graph.leaves_of(ends)] == store.WHOLE).any():
+    below = graph.leaves_of(ends)
+    # An earlier rewrite may have replaced the leaves in which the limits are stated.
+    if (graph.whole[below] == store.WHOLE).any() or not np.isin(below, graph.leaves_of(terms.nodes)).all():
         return None
     x, own_lo, own_hi = Expr.of(graph, old), Expr.of(graph, ends[0]), Expr.of(graph, ends[1])
     walls = np.append(require(own_lo <= x).nodes(graph), require(x <= own_hi).nodes(graph))
     terms = terms[~np.isin(terms.nodes, walls)]
-    if not (terms.touch(old) & terms.touch(graph.leaves_of(ends))).any():
+    if not (terms.touch(old) & terms.touch(below)).any():
         return None
     lo, hi = maximum(own_lo, graph.lo[old]), minimum(own_hi, graph.hi[old])
     new = graph.leaves(old.size)
