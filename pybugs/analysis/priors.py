@@ -11,7 +11,7 @@ from pybugs.posterior.density import log_density
 from pybugs.posterior.likelihood import drawn
 from pybugs.posterior.parts import Part
 
-LARGEST = 1e300
+LARGEST = 1e150  # draws are held within this, so that their squares are finite
 
 
 def _part(graph: Graph, group: Group) -> Part:

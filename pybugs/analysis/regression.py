@@ -134,7 +134,7 @@ def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regressi
         return None
     reached = rest.touch(leaves)
     total = guarded(Expr.of(graph, rest[reached].nodes) * rest[reached].weights).sum()
-    sums = running_sums(graph, as_nodes(total.nodes(graph)), nodes)
+    sums = running_sums(graph, as_nodes(total.nodes(graph)), nodes, effects.switches)
     if graph.depends(np.append(sums.root, sums.bases), leaves).any() or distinct(sums.atoms).size < nodes.size:
         return None
     # The proposals cannot foresee what else a switch does to the likelihood, as when it chooses between two models.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra import Expr, Graph, Nodes, maximum, minimum, store
+from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import rough_nodes
 from pybugs.algebra.graph import as_nodes, distinct, spans
 from pybugs.system.records import read_only
@@ -14,6 +14,7 @@ class RunningSums:
     """`root` reads the atoms only through `leaves`, which the move must set.
 
     Leaf `rows[k]` is its base, which depends on no atom, plus `weights[k] * atoms[k]` for each such k.
+    A sum that falls to a small share of itself has lost its digits, and the move must add it up afresh.
     """
 
     root: Nodes
@@ -30,21 +31,21 @@ def edges_of(graph: Graph, nodes: Nodes) -> tuple[Nodes, Nodes]:
     return spans(graph.start[nodes], widths), np.repeat(np.arange(nodes.size, dtype=np.int32), widths)
 
 
-def _stand_ins(graph: Graph, sums: Nodes) -> tuple[Nodes, Expr]:
-    """New leaves, and the same held within the sums' limits, which rounding may take a running sum past."""
-    whole = graph.whole[sums] == store.WHOLE
-    lo, hi = graph.lo[sums], graph.hi[sums]
-    leaves = graph.leaves(sums.size, np.where(whole, lo, -np.inf), np.where(whole, hi, np.inf), whole * store.WHOLE)
+def _stand_ins(graph: Graph, sums: Nodes) -> Nodes:
+    leaves = graph.leaves(sums.size, graph.lo[sums], graph.hi[sums], (graph.whole[sums] == store.WHOLE) * store.WHOLE)
     graph.traits[leaves], graph.wild[leaves] = graph.traits[sums] & (store.LUMPY | store.IRREGULAR), graph.wild[sums]
-    return leaves, minimum(maximum(Expr.of(graph, leaves), lo), hi)
+    return leaves
 
 
-def running_sums(graph: Graph, root: Nodes, lower: Nodes) -> RunningSums:
-    """The atoms are those of the `lower` nodes that the root, or some other node above them, takes as an argument."""
+def running_sums(graph: Graph, root: Nodes, lower: Nodes, varying: Nodes) -> RunningSums:
+    """The atoms are those of the `lower` nodes that the root, or some other node above them, takes as an argument.
+
+    No base depends on the `varying` leaves, which the move changes too.
+    """
     cone = graph.cone(root)
     is_lower = np.zeros(len(graph), bool)
     is_lower[lower] = True
-    is_upper = (graph.highest(cone, lower, 0) == 0) & ~is_lower
+    is_upper = (graph.highest(cone, np.append(lower, varying), 0) == 0) & ~is_lower
     upper = cone[is_upper[cone]]
     # A running sum misses an exact 0 by a rounding error, which a comparison would see.
     compared = np.zeros(len(graph), bool)
@@ -65,8 +66,8 @@ def running_sums(graph: Graph, root: Nodes, lower: Nodes) -> RunningSums:
         starts = np.append(0, np.cumsum(np.bincount(rows[chosen], minlength=sums.size)))
         return Expr.of(graph, graph.add(store.LINEAR, starts, arguments[chosen], weights[chosen]))
 
-    leaves, held = _stand_ins(graph, np.append(added(~above).nodes(graph), direct))
-    new = np.append((held[: sums.size] + added(above)).nodes(graph), held[sums.size :].nodes(graph))
+    leaves = _stand_ins(graph, np.append(added(~above).nodes(graph), direct))
+    new = np.append((Expr.of(graph, leaves[: sums.size]) + added(above)).nodes(graph), leaves[sums.size :])
     return RunningSums(
         graph.substitute(root, np.append(sums, direct), new, linked=True),
         leaves,

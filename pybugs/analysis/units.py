@@ -114,12 +114,11 @@ def as_units(terms: Terms, groups: list[Group], traits: Nodes, their_switches: N
     carried = few[np.isin(few, cone) & ~np.isin(few, np.append(graph.leaves_of(lower), priors.parents))][:MOST_CARRIED]
     values = guarded(Expr.of(graph, rest.nodes) * rest.weights)
     total = values[~is_own & rest.touch(np.append(leaves, carried))].sum()
-    shared = running_sums(graph, as_nodes(total.nodes(graph)), lower)
+    shared = running_sums(graph, as_nodes(total.nodes(graph)), lower, carried)
     own = values[is_own].sum_by(unit_of[rest.nodes[is_own]], count)
     absent = graph.substitute(np.append(shared.atoms, own.nodes(graph)), switches, graph.constants(graph.lo[switches]))
     if graph.depends(absent, traits).any() or count * shared.leaves.size > SPARSEST * shared.atoms.size:
         return None
-    carried = carried[~np.isin(carried, graph.leaves_of(shared.bases))]
     present = (Expr.of(graph, switches) - graph.lo[switches])[unit]
     draws = priors.draws()
     return Units(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pybugs.algebra import Expr, concatenate
-from pybugs.algebra.graph import row_starts
+from pybugs.algebra.graph import as_nodes, row_starts
 from pybugs.analysis.units import Units
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape
@@ -71,6 +71,8 @@ class Births(Step):
             carried_hi=graph.hi[carried],
             entry_starts=row_starts(units.entry_units, count),
             entry_rows=shared.rows[by_entry],
+            row_starts=row_starts(shared.rows, rows),
+            row_entries=as_nodes(np.argsort(shared.rows[by_entry], kind="stable")),
             weights=shared.weights[by_entry],
             **{name: tape.words for name, tape in tapes.items()},
             bases=bases.offsets[0],

@@ -18,6 +18,8 @@ CASES = {
     "two traits, with a scale": UNITS % "s[a] ~ dnorm(0, r)  w[a] ~ dgamma(3, 3)"
     + " for (j in 1:3) { for (a in 1:14) { h[a, j] <- z[a] * w[a] * ilogit(s[a] * x[j]) }"
     + " y[j] ~ dnorm(sum(h[, j]), 0.3) }",
+    "shares that swamp all others": UNITS % "s[a] ~ dnorm(-30, 0.001)  h[a] <- z[a] * exp(s[a])"
+    + " for (j in 1:2) { y[j] ~ dbern(1 - exp(-0.3 * j - r * sum(h))) }",
     "an exact zero that matters": UNITS % "s[a] ~ dexp(2)  for (j in 1:2) { h[a, j] <- z[a] * s[a] * j / 7 }"
     + " for (j in 1:2) { y[j] ~ dnorm(r * sum(h[, j]) - 2 * equals(sum(h[, j]), 0), 0.5) }",
 }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
+from pybugs.moves.kernels.running import has_lost_digits
 from pybugs.moves.kernels.tally import SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, inline, kernel, routine
 from pybugs.native.maths import exp, log
@@ -39,6 +40,8 @@ class Population(NamedTuple):
     entry_starts: Ints
     entry_rows: Ints
     weights: Floats
+    row_starts: Ints
+    row_entries: Ints
     first: Longs
     draw: Longs
     units_body: Longs
@@ -99,12 +102,25 @@ def _keep(v: Memory, p: Population) -> None:
 
 
 @inline
+def _add_up(p: Population, row: int, unit: int) -> None:
+    total = p.bases[row]
+    for k in range(p.row_starts[row], p.row_starts[row + 1]):
+        e = p.row_entries[k]
+        is_own = p.entry_starts[unit] <= e < p.entry_starts[unit + 1]
+        total += p.weights[e] * (p.offered_values[2 * p.units + e] if is_own else p.values[2 * p.units + e])
+    p.offered_sums[row] = total
+
+
+@inline
 def _density_with(v: Memory, p: Population, unit: int) -> float:
     old, new = p.values + 2 * p.units, p.offered_values + 2 * p.units
     for row in range(p.rows):
         p.offered_sums[row] = p.sums[row]
     for e in range(p.entry_starts[unit], p.entry_starts[unit + 1]):
         p.offered_sums[p.entry_rows[e]] += p.weights[e] * (new[e] - old[e])
+    for row in range(p.rows):
+        if has_lost_digits(p.sums[row], p.offered_sums[row]):
+            _add_up(p, row, unit)
     run(v, p.shared_body)
     return p.offered_density[0]
 
@@ -145,6 +161,8 @@ def update(v: Memory, p: Population) -> int:
         good = offered - density + rise > -exponential(v) and offered + p.offered_values[unit] < math.inf
         if good:
             _keep(v, p)
+            for e in range(2 * p.units + p.entry_starts[unit], 2 * p.units + p.entry_starts[unit + 1]):
+                p.values[e] = p.offered_values[e]
             density, number = offered, number + change
             p.tally[SUCCESSES] += 1.0
         else:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
+from pybugs.moves.kernels.running import has_lost_digits
 from pybugs.moves.kernels.tally import SUCCESSES, TRIES
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, inline, kernel, reduction, routine
 from pybugs.native.maths import exp, log
@@ -94,6 +95,13 @@ def _change_effect(r: Regression, k: int, old: float, new: float) -> None:
 
 
 @routine
+def _add_up(v: Memory, r: Regression, prior: Floats) -> None:
+    _copy(r.rows, r.offered_sums, r.bases)
+    for k in range(r.size):
+        _change_effect(r, k, 0.0, _effect(r, prior, k, v[r.slots[k]]))
+
+
+@routine
 def _keep(r: Regression) -> None:
     _copy(r.rows, r.sums, r.offered_sums)
     _copy(r.rows, r.slopes, r.offered_slopes)
@@ -107,9 +115,7 @@ def refresh(v: Memory, r: Regression) -> int:
     run(v, r.first)
     run(v, r.priors)
     _copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
-    _copy(r.rows, r.offered_sums, r.bases)
-    for k in range(r.size):
-        _change_effect(r, k, 0.0, _effect(r, r.prior, k, v[r.slots[k]]))
+    _add_up(v, r, r.prior)
     run(v, r.body)
     _keep(r)
     return 0
@@ -247,6 +253,11 @@ def _rise(v: Memory, r: Regression, count: int, new: Floats) -> float:
     for i in range(count):
         k = int(r.members[i])
         _change_effect(r, k, _effect(r, r.prior, k, r.before[i]), _effect(r, new, k, r.after[i]))
+    lost = 0
+    for row in range(r.rows):
+        lost += has_lost_digits(r.sums[row], r.offered_sums[row])
+    if lost:
+        _add_up(v, r, new)
     run(v, r.body)
     return r.offered_density[0] - r.density[0] if r.offered_density[0] < math.inf else math.nan
 

@@ -8,8 +8,8 @@ from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Slots
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window
 
-NUDGE = 1e-5  # in a predictor
-FLATTEST = 1e-8  # of any direction, as a share of its columns' own curvature
+NUDGE = 1e-4  # in a predictor
+FLATTEST = 1e-10  # of any direction, as a share of its columns' own curvature
 
 
 class CurvatureTuner(Tuner):
@@ -26,16 +26,16 @@ class CurvatureTuner(Tuner):
             self._fit(memory, 0.6 if window.phase > Phase.FIRST_TRIAL else 0.0)
 
     def _measure(self, memory: Array) -> Array:
-        """By differences of the gradient along each column."""
+        """By differences of the gradient along each column. Central ones tell calendar years from an intercept."""
         r = self.regression
         sums, slopes = (Slots(offset, (r.rows,)).of(memory) for offset in (r.offered_sums, r.offered_slopes))
         self.refresh(memory)
-        centre, before, falls = sums.copy(), slopes.copy(), np.empty((r.size, r.rows))
+        centre, falls = sums.copy(), np.zeros((r.size, r.rows))
         for k, column in enumerate(r.columns):
-            step = NUDGE / np.abs(column).max()
-            sums[:] = centre + step * column
-            self.body(memory)
-            falls[k] = (before - slopes) / step
+            for step in np.array([NUDGE, -NUDGE]) / np.abs(column).max():
+                sums[:] = centre + step * column
+                self.body(memory)
+                falls[k] -= slopes / (2 * step)
         return np.asarray(np.nan_to_num(falls, nan=0, posinf=0, neginf=0) @ r.columns.T)
 
     def _fit(self, memory: Array, kept: float) -> None:
