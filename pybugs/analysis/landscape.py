@@ -48,6 +48,14 @@ class Landscape:
                 draws = graph.substitute(summed, summed, found.draws, linked=True)
             yield guarded(Expr.of(graph, terms.nodes) * terms.weights).sum().nodes(graph), summed, draws
 
+    def redrawn(self, states: Array, seed: np.random.SeedSequence) -> Array:
+        """With the leaves that are summed out drawn anew, to suit the others."""
+        states = states.copy()
+        with self.nodes() as (_, summed, draws):
+            columns = np.argsort(self.live)[np.searchsorted(np.sort(self.live), summed)]
+            states[:, columns] = Evaluator(self.graph, draws, self.live, seed)(states)
+        return states
+
     @property
     def cost(self) -> float:
         """Of one height, in nanoseconds."""

@@ -17,6 +17,7 @@ from pybugs.results.problems import FEWEST_EFFECTIVE, MODES_ADVICE, MOST_NAMED, 
 from pybugs.runs import scouts
 from pybugs.runs.ensemble import Floats
 from pybugs.runs.inspection import names_of
+from pybugs.runs.mirrors import Mirrors
 from pybugs.runs.passage import try_passage
 from pybugs.runs.places import Place, gather, weighty
 from pybugs.runs.run import SURVEY, Run
@@ -48,6 +49,7 @@ class Search:
         self.surveyable = 0 < landscape.smooth.size <= MOST_FRESH and not landscape.pinned.size
         self.leads: list[Mixture] = []  # where a survey should look, besides the places
         self._sent = 0
+        self._mirrors = Mirrors(run, landscape, 0.02 * SEARCH_BUDGET / landscape.cost)
 
     def _affordable(self, budget: float, most: int) -> int:
         return min(most, int(budget / (SCOUT_BURNIN * self.run.sampler.cost)))
@@ -81,7 +83,13 @@ class Search:
         count = self._affordable(SEARCH_BUDGET, MOST_SCOUTS)
         if count and (scouts.has_a_symmetry(run) or scouts.has_a_threshold(run) or scouts.has_a_valley(run)):
             places = self._with_scouts(places, scouts.far_starts(run, 0, count), [])
-        return self._with_scouts(places, [], [state for _, state in found[: self._affordable(SURE_BUDGET, MOST_RAYS)]])
+        states = [state for _, state in found[: self._affordable(SURE_BUDGET, MOST_RAYS)]]
+        return self._with_mirrored(self._with_scouts(places, [], states))
+
+    def _with_mirrored(self, places: list[Place]) -> list[Place]:
+        """One more place than can be weighed is enough to know."""
+        count = self._affordable(SURE_BUDGET, MOST_PLACES + 1 - len(places))
+        return self._with_scouts(places, [], self._mirrors.unknown_to(places, count)) if count > 0 else places
 
     def _stretched(self, column: int, state: Floats) -> Mixture:
         """Home, moved and widened along one leaf."""
@@ -100,6 +108,7 @@ class Search:
             known, places = len(places), self._with_scouts(places, starts, [])
             if len(places) <= known:
                 return None if _vary_separately(places) else places
+            places = self._with_mirrored(places)
         return None
 
     def _are_relabellings(self, places: list[Place]) -> bool:
