@@ -9,7 +9,9 @@ import numpy as np
 from pybugs.algebra import store
 from pybugs.errors import ModelError, warn
 from pybugs.graph.wording import listed
+from pybugs.moves.collapsed import Collapsed
 from pybugs.planning import Sampler
+from pybugs.posterior.parts import gathered
 from pybugs.posterior.target import Unknown
 from pybugs.results.problems import MOST_NAMED, Problem, apart_from_others
 from pybugs.runs.audit import LARGEST_Z, Auditor
@@ -113,7 +115,9 @@ class Inspection:
         whole, first = graph.whole[live] == store.WHOLE, glimpses[:, 0]
         frozen = ~whole & (still.any(0) if glimpses.shape[1] >= FEWEST_GLIMPSES else still.all(0))
         if glimpses.shape[1] >= FEWEST_GLIMPSES:
-            frozen |= whole & still.all(0) & (first != first[0]).any(0)
+            # Chains may number their clusters differently. Whether that matters shows in the monitored nodes.
+            labels = gathered(step.leaves for step in sampler.plan.all_steps() if isinstance(step, Collapsed))
+            frozen |= whole & still.all(0) & (first != first[0]).any(0) & ~np.isin(live, labels)
             if (rigid := np.isin(live, sampler.rigid)).any() and still[:, rigid].all():
                 frozen |= rigid
         return np.flatnonzero(frozen)

@@ -100,3 +100,13 @@ def test_starting_values_of_the_rows_choose_the_mode():
 def test_anything_but_counts_is_declined(statements):
     model = pybugs.loads(f"model {{ {statements} }}", {"y": [0.1, 0.9, 0.4]})
     assert not any(KIND in how for _, how in model.sampler().updates)
+
+
+def test_chains_that_number_their_clusters_differently_have_converged():
+    text = (
+        "model { for (k in 1:2) { for (j in 1:20) { p[k, j] ~ dbeta(1, 1) } }  gap <- abs(p[1, 1] - p[2, 1])"
+        " for (i in 1:20) { z[i] ~ dbern(0.5)  for (j in 1:20) { y[i, j] ~ dbern(p[z[i] + 1, j]) } } }"
+    )
+    inits = [{"p": np.repeat([[first], [1 - first]], 20, 1)} for first in (0.2, 0.8)]
+    model = pybugs.loads(text, {"y": np.repeat([[0] * 20, [1] * 20], 10, 0)}, inits)
+    assert model.sample(monitor=["gap"], seed=1).converged
