@@ -5,6 +5,8 @@ curvature, learned in burn-in. The Gaussian's own dynamics are a rotation and ne
 others 2014), so a few gradients give a nearly independent draw however the model is parameterised.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,6 +35,7 @@ from pybugs.system.records import read_only
 
 USUAL_GRADIENTS = 3
 SPARE_STEPS = 1e7
+DEAR_ASSEMBLY = 2e4  # nanoseconds
 
 
 class Hamiltonian(Move):
@@ -44,10 +47,16 @@ class Hamiltonian(Move):
         field = Field(layout, leaves, Assembly(layout, step.entries, scales), step.pattern, True)
         outputs = [field.log_density(terms, scales), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, np.concatenate([leaves, scales, field.penalty]))
+        given_scales = Tape()
+        # Where the scales feed much work, such as a matrix's inverse, a path's gradients leave that out.
+        if field.assembly.body.cost > max(DEAR_ASSEMBLY, compiled.body.cost / 8):
+            alone = compile_tapes(layout, outputs[1:], leaves)
+            own, offsets = [compiled.shared + compiled.own[0], alone.body], [compiled.offsets[0], *alone.offsets]
+            compiled, given_scales = replace(compiled, shared=Tape(), own=own, offsets=offsets), alone.prelude
         fit = Approximation(
             field,
             field.assembly.entries,
-            field.assembly.tape,
+            field.assembly.tape + given_scales,
             compiled,
             layout.slots(layout.changing(terms.nodes)),
             *step.hessian,
@@ -80,7 +89,8 @@ class Hamiltonian(Move):
         path_cost = USUAL_GRADIENTS * self._step_cost + fit.density.cost + 4 * n
         # With no variances in it, the factor changes only when burn-in refits it.
         steady = not layout.changing(np.append(step.entries.q.nodes(graph), step.entries.b.nodes(graph))).size
-        tape = (compiled.prelude if steady else fit.prepare + field.refactor) + field.standardise + measure
+        tape = compiled.prelude if steady else compiled.prelude + field.assembly.tape + field.refactor
+        tape += field.standardise + measure + given_scales
         tape += Tape.calling(fly, None, field.words, flight, cost=path_cost)
         fallback = None
         if step.fallback:
