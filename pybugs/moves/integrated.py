@@ -71,8 +71,11 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
         return None
     if not (effects := _private_effects(component)) or len(effects[0]) == len(component.groups):
         return None
-    scales = component.among(component.groups, effects[1].scale_leaves)
-    if style.margins == "judged" and leaves_of(scales).size <= thresholds.FEW_SCALES:
+    count = effects[1].leaves.size
+    scales = leaves_of(component.among(component.groups, effects[1].scale_leaves)).size
+    # Other plates do better in one block with these effects, which keeps their priors Gaussian.
+    others = component.leaves.size - count - scales
+    if style.margins == "judged" and (scales <= thresholds.FEW_SCALES or 2 * others > count):
         return None
     if not (found := margins.integrate(component.terms, *effects)):
         return None
