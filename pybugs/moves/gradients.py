@@ -4,6 +4,7 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.algebra.calculus import rough_nodes
+from pybugs.algebra.graph import Operations
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.terms import Group, leaves_of
@@ -56,12 +57,27 @@ def long_recursion(component: Component, rest: Rest) -> list[Step] | None:
     return _around(component, groups, [], nuts(component, leaves_of(groups), reason), rest)
 
 
+def _meet_in_a_solver(component: Component) -> bool:
+    """Whether one solution takes most of the leaves, so that moving them singly would save nothing."""
+    graph, leaves = component.graph, component.leaves
+    if leaves.size > thresholds.LARGEST_FITTED or component.copies > 1:
+        return False
+    cone = graph.cone(component.terms.nodes)
+    solvers = [op for op, primitive in Operations.primitives.items() if primitive.link and primitive.fills]
+    solved = cone[np.isin(graph.op[cone], solvers)]
+    return bool(solved.size and 2 * np.isin(leaves, graph.leaves_of(solved[-1:])).sum() > leaves.size)
+
+
 def gradient_block(component: Component, rest: Rest) -> list[Step] | None:
     """Usually the scales stay outside, and carry the block."""
     style = component.style
     if not component.is_smooth_and_intact or style.block in ("fitted", "none"):
         return None
     scales = component.scales if style.block == "judged" else []
+    if style.block == "judged" and not scales and _meet_in_a_solver(component):
+        from pybugs.moves.climbing import climbing_block
+
+        return [climbing_block(component, "a change to any of them needs a solver, which gives no gradient")]
     groups = _sloped(component, [group for group in component.groups if group not in scales])
     if (leaves := leaves_of(groups)).size < FEWEST_LEAVES:
         return None

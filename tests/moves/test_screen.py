@@ -64,3 +64,22 @@ def test_a_wrong_polynomial_costs_only_time(monkeypatch):
     monkeypatch.setattr(screen.ScreenTuner, "_fit", wrong)
     monkeypatch.setattr(screen, "WORTH_KEEPING", 0.0)
     screened_run()
+
+
+def test_many_parameters_of_one_equation():
+    """The solution is linear in them, so their posterior is normal, and far narrower than the start."""
+    times = np.arange(1.0, 25.0) / 4
+    x = np.column_stack([np.ones(times.size), np.sin(times[:, None] * np.arange(1, 12) / 3) * 3 / np.arange(1, 12)])
+    y = x @ np.linspace(-1, 1, 12) + np.random.default_rng(1).normal(0, 0.05, times.size)
+    text = """model {
+        z[1:24, 1:1] <- ode(b[1:1], times[], D(C[1:1], t), 0, 1.0E-4)
+        D(C[1], t) <- RATE
+        for (j in 1:12) { b[j] ~ dnorm(0, 1) }
+        for (i in 1:24) { y[i] ~ dnorm(z[i, 1], 400) }
+    }""".replace("RATE", " + ".join(f"b[{j + 1}] * cos({j} * t / 3)" for j in range(1, 12)))
+    model = pybugs.loads(text, {"times": times, "y": y})
+    assert all("from the summit" in how for _, how in model.sampler().updates)
+    draws = model.sample(3000, burnin=400, chains=1, monitor=["b"], seed=1)["b"][0]
+    covariance = np.linalg.inv(400 * x.T @ x + np.eye(12))
+    for k, mean in enumerate(400 * covariance @ x.T @ y):
+        assert misses(draws[:, k], mean, np.sqrt(covariance[k, k])) < LIMIT

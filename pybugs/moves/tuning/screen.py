@@ -9,14 +9,14 @@ import numpy as np
 from pybugs.engine.layout import Slots
 from pybugs.moves.kernels.proposals import JUMP, LEAP, WALK
 from pybugs.moves.kernels.screen import ACCEPTED, FREEDOM, LEVEL, RATE, REACH, SQUASH, TRIED
+from pybugs.moves.tuning.climbing import TEMPERING, generator, recentre, t_points
 from pybugs.moves.tuning.metropolis import FitTuner
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window
-from pybugs.native.random import STATE_SIZE
 
-HIGHEST_DEGREE, MOST_TERMS, COST_OF_TERM = 6, 500, 10.0  # nanoseconds of a try that justify each term
+HIGHEST_DEGREE, MOST_TERMS, COST_OF_TERM = 6, 850, 15.0  # nanoseconds of a try that justify each term
 FEWEST_SWEEPS = 100  # in the last window: whoever asks for fewer will not wait for a survey
 ROUNDS, POINTS_IN_ROUND, POINTS_FOR_TERM = 2, 300, 4
-TEMPERING, HEAVIEST, LIGHTEST = 0.7, 5.0, 3e-4  # of the points' weights, so that no few of them decide
+HEAVIEST, LIGHTEST = 5.0, 3e-4  # of the points' weights, so that no few of them decide
 DEEPEST = -8.0  # log ratio to the t, below which the polynomial need not follow the density
 CLEAR_OF_ZERO = 3.0  # sds
 WORTH_KEEPING = 0.35  # share of screened jumps accepted
@@ -62,24 +62,13 @@ class ScreenTuner(Tuner):
     def _survey(self, memory: Array, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
         """Possible points from the t, along its axes; its log density; and the log of the posterior's ratio to that."""
         d, mean, axes = self.block.width, self.state.mean.of(memory), self.state.axes.of(memory)
-        z = rng.standard_normal((count, d)) * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, (count, 1)))
+        z, fits = t_points(rng, count, d, FREEDOM)
         points, logged = mean + z @ axes.T, self.state.logged.of(memory)
         heights = self.block.heights_at(memory, np.where(logged, np.exp(points), points)) + points @ logged
-        z, heights = z[np.isfinite(heights)], heights[np.isfinite(heights)]
-        fits = -0.5 * (FREEDOM + d) * np.log1p(np.square(z).sum(1) / FREEDOM)
+        z, fits, heights = (x[np.isfinite(heights)] for x in (z, fits, heights))
         level = np.logaddexp.reduce(heights - fits) - np.log(count)
         self.state.control.of(memory)[LEVEL] = level + REACH
         return z, fits, heights - fits - level
-
-    def _recentre(self, memory: Array, z: Array, ratios: Array) -> None:
-        d, mean, axes = self.block.width, self.state.mean.of(memory), self.state.axes.of(memory)
-        weights = np.exp(TEMPERING * ratios)
-        weights /= weights.sum()
-        trust = 1 / (1 + 3 * d * weights @ weights)
-        shift = trust * weights @ z
-        covariance = trust * ((z - shift).T * weights) @ (z - shift) + (1 - trust) * np.eye(d)
-        mean += axes @ shift
-        axes[:] = axes @ np.linalg.cholesky(covariance)
 
     def _features(self, z: Array, fits: Array) -> Array:
         y = (z / np.sqrt(1 + np.square(z).sum(1, keepdims=True) / (SQUASH * z.shape[1]))).T.copy()
@@ -89,7 +78,7 @@ class ScreenTuner(Tuner):
         return np.array([*(rows[term] for term in self.terms), rows[()], fits])
 
     def _fit(self, memory: Array) -> bool:
-        state, rng = self.state, np.random.default_rng(memory[:STATE_SIZE].view(np.uint64))
+        state, rng = self.state, generator(memory)
         mean, axes = self.block.state.mean.of(memory)[0], self.block.state.axes.of(memory)[0]
         # Positive leaves tend to act through products, whose ridges are straight on the log scale.
         logged = (self.block.block.lo >= 0) & (mean > CLEAR_OF_ZERO * np.linalg.norm(axes, axis=1))
@@ -100,7 +89,7 @@ class ScreenTuner(Tuner):
             z, fits, ratios = self._survey(memory, rng, POINTS_IN_ROUND)
             if 4 * len(z) < POINTS_IN_ROUND:
                 return False
-            self._recentre(memory, z, ratios)
+            recentre(state.mean.of(memory), state.axes.of(memory), z, ratios)
         z, fits, ratios = self._survey(memory, rng, POINTS_IN_ROUND + POINTS_FOR_TERM * len(self.terms))
         if len(z) < 2 * len(self.terms):
             return False
