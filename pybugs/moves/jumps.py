@@ -12,6 +12,7 @@ import numpy as np
 
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.landscape import Landscape
+from pybugs.analysis.priors import LARGEST
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout
@@ -94,7 +95,7 @@ def _offer(v: Memory, j: Jumps, fit: float, fresh: bool) -> bool:
         x = j.means[part * d + i] + row[i if j.full else 0] * z[i]
         for k in range(i if j.full else 0):
             x += row[k] * z[k]
-        if not j.lo[i] <= x <= j.hi[i]:
+        if not (j.lo[i] <= x <= j.hi[i] and abs(x) < LARGEST):
             return False
         j.own[j.slots[i]] = x
     return True
@@ -109,6 +110,8 @@ def _jump(v: Memory, j: Jumps) -> int:
         own[j.targets[k]] = v[j.sources[k]]
     for i in range(d):
         j.held[i] = own[j.slots[i]]
+        if abs(j.held[i]) >= LARGEST:  # a draw that is held at this limit stands for all the mass beyond it
+            return 0
     run(own, j.density_tape)
     height, fit = own[j.density], _measure(j, j.z, j.logs)
     for _ in range(tries):

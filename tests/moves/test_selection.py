@@ -31,6 +31,11 @@ CASES = {
         " for (k in 1:3) { b[k] ~ dnorm(0, 1 + sum(g)) }"
         " for (i in 1:4) { y[i] ~ dnorm(g[1] * b[1] * x[i] + g[2] * b[2] * i / 2 + g[1] * g[2] * g[3] * b[3] * i, 1) }"
     ),
+    "switches that also act without their coefficients": (
+        "for (k in 1:6) { g[k] ~ dbern(0.4)  b[k] ~ dnorm(0, 1)  e[k] <- g[k] * b[k] / 2 }"
+        " for (i in 1:4) { for (k in 1:6) { c[i, k] <- cos(i * k) }"
+        " y[i] ~ dnorm(inprod(e, c[i, ]) + g[1] * i / 2 - g[6] * x[i], 0.7) }"
+    ),
     "one switch for two, beside hidden states": (
         "g ~ dbern(0.5)  for (k in 1:2) { b[k] ~ ddexp(0, 1) }"
         " for (i in 1:4) { z[i] ~ dbern(ilogit(g * b[1] * x[i] + g * b[2] * (i - 2.2)))  y[i] ~ dnorm(z[i], 2) }"
@@ -96,3 +101,15 @@ def test_a_choice_between_two_models_with_pseudo_priors_is_summed_out():
         " for (i in 1:N) { y[i] ~ dnorm(ifelse(j, b * x[i, 1], a * x[i, 2]), 1) } }"
     )
     assert not any(FLIPS in how for _, how in pybugs.loads(text, regression()).sampler().updates)
+
+
+def test_a_distant_start_with_calendar_years_arrives():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=(80, 3))
+    text = (
+        "model { for (k in 1:3) { g[k] ~ dbern(0.5)  b[k] ~ dnorm(0, 1.0E-6)  e[k] <- g[k] * b[k] }"
+        " a ~ dnorm(0, 1.0E-6)  for (i in 1:80) { y[i] ~ dpois(exp(a + inprod(e, x[i, ]))) } }"
+    )
+    data = {"x": x * [1, 100, 10] + [2000, 500, 50], "y": rng.poisson(np.exp(4 + 0.5 * x[:, 0]))}
+    model = pybugs.loads(text, data, {"g": [1, 1, 1], "b": [-0.05, 0.05, 1], "a": 20})
+    assert abs(model.sample(200, burnin=200, chains=1, monitor=["e"], seed=1)["e"][0, :, 0].mean() - 0.5) < 0.06
