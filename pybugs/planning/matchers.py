@@ -12,6 +12,7 @@ from pybugs.moves import (
     metropolis,
     regimes,
     restated,
+    rotations,
     separate,
     series,
     shrinkage,
@@ -56,6 +57,7 @@ MATCHERS: list[Matcher] = [
     conjugate.linchpins,
     gaussian.gaussian_blocks,
     metropolis.small_component,
+    rotations.free_orientation,
     gradients.gradient_block,
     # These take what they can of what is left.
     conjugate.conjugate_draws,

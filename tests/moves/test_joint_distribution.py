@@ -127,6 +127,11 @@ CASES = {
         " w[j, k] ~ dnorm(0, t)  y[j, k] ~ dbern(ilogit(w[j, k] + u[j] * pow(c, 2 * k - 3))) } }",
         "restated with its multiplier",
     ),
+    "free orientation": (
+        "for (i in 1:6) { for (k in 1:2) { p[i, k] ~ dnorm(0, 1) } }"
+        " for (i in 1:5) { y[i] ~ dnorm(inprod(p[i, ], p[i + 1, ]) + equals(i, 5) * p[6, 1], 0.3) }",
+        "random reflection",
+    ),
     "slice": (EFFECTS + " y ~ dnorm(u[1] + u[2], 0.3)  n ~ dpois(3 * t)", "slice", {"u": "slice", "t": "slice"}),
     "count slice": ("n ~ dpois(9)  y ~ dnorm(n, 0.1)", "slice", {"n": "slice"}),
     "metropolis": (
