@@ -12,8 +12,8 @@ from pybugs.moves.step import Integrated, Rest, Step
 
 def _is_common_scale(component: Component, group: Group) -> bool:
     """Such a one is pinned by the states more than by the regimes, so it stays with them and carries them."""
-    exact = component.conditional(group).exact if group.size == 1 else None
-    return exact is not None and exact.family == "gamma"
+    exact = component.conditional(group).exact if len(group.leaves) == 1 else None
+    return exact is not None and exact.family in ("gamma", "Wishart")
 
 
 def switching_regimes(component: Component, rest: Rest) -> list[Step] | None:
