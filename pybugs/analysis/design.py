@@ -181,6 +181,9 @@ def _regression(component: Component, design: Design) -> DenseRegression | None:
     taken = leaves_of(design.groups + [group for group, _ in local])
     shared: list[Group] = []
     above = graph.leaves_of(np.append(heights[:-1], design.scale))
+    # With as many coefficients as rows, they could explain the noise too, and would pin its scale.
+    noise = np.setdiff1d(graph.leaves_of(likelihood.nodes), predictors, assume_unique=True)
+    above = np.append(above, noise) if leaves.size >= predictors.size and noise.size == 1 else above
     for group in sorted(lanes_among(component.smooth, above[~np.isin(above, taken)]), key=lambda group: group.size):
         if group.form == "scalar" and leaves_of([*shared, group]).size <= thresholds.SMALL:
             shared.append(group)

@@ -10,8 +10,9 @@ from pybugs.algebra import Expr, Nodes, log, sqrt, square, store
 from pybugs.algebra.calculus import gradient
 from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis import thresholds
-from pybugs.analysis.component import Component
+from pybugs.analysis.component import NO_LEAVES, Component
 from pybugs.analysis.design import DenseRegression, exact_curvature, regressions
+from pybugs.analysis.laplace import with_variances
 from pybugs.analysis.switches import lanes_among
 from pybugs.analysis.terms import leaves_of, total
 from pybugs.engine.compiler import compile_tapes
@@ -22,7 +23,7 @@ from pybugs.moves.kernels import dense, shrinkage
 from pybugs.moves.kernels.tally import GRADIENTS, TALLY, TRIES
 from pybugs.moves.metropolis import Density, Metropolis
 from pybugs.moves.move import Array, Move
-from pybugs.moves.step import Rest, Step
+from pybugs.moves.step import Draw, Rest, Step
 from pybugs.native.jit import Record, record
 from pybugs.system.records import read_only
 
@@ -54,10 +55,15 @@ def _shifted_sets(found: DenseRegression) -> list[Nodes]:
     return [*shared[:, None], *(g.flat for g, units in plates if graph.depends(found.heights[units], indirect).any())]
 
 
+def _least_precision(found: DenseRegression) -> Array:
+    graph, leaves = found.likelihood.graph, found.coefficients
+    return np.asarray(np.square(2 / (graph.hi[leaves] - graph.lo[leaves])))
+
+
 def _priors(found: DenseRegression, information: Nodes) -> dict[str, Nodes]:
     graph = found.likelihood.graph
     precision, scale, heights = (Expr.of(graph, x) for x in (found.precision, found.design.scale, found.heights[:-1]))
-    joint = precision + square(scale) * Expr.of(graph, information)
+    joint = precision + square(scale) * Expr.of(graph, information) + _least_precision(found)
     return {
         "precision": found.precision,
         "mean": found.mean,
@@ -139,6 +145,7 @@ class RegressionMove(Move):
             slots=layout.slots(leaves),
             lo=graph.lo[leaves],
             hi=graph.hi[leaves],
+            least=_least_precision(found),
             prior_tape=self._prior.words,
             heights_tape=self._heights.words,
             value_tape=self._value.words,
@@ -234,7 +241,9 @@ def _reason(found: DenseRegression, others: list[DenseRegression]) -> str | None
 
 
 def regression_steps(component: Component, rest: Rest) -> list[Step] | None:
-    found = [each for each in regressions(component) if np.count_nonzero(~each.has_own_scale) <= thresholds.MOST_DENSE]
+    largest = max(component.groups, key=lambda group: group.size)
+    smoothed, variances, draws = with_variances(component, largest) or (component, NO_LEAVES, NO_LEAVES)
+    found = [each for each in regressions(smoothed) if np.count_nonzero(~each.has_own_scale) <= thresholds.MOST_DENSE]
     steps: list[Step] = []
     for each in found:
         if reason := _reason(each, found):
@@ -242,5 +251,7 @@ def regression_steps(component: Component, rest: Rest) -> list[Step] | None:
             steps.append(RegressionBlock(*Step.basics(component, kind, reason, leaves_of(each.groups)), each))
     if not steps:
         return None
-    taken = np.concatenate([step.leaves for step in steps])
-    return steps + rest(component.only(lanes_among(component.groups, taken, invert=True)))
+    left = lanes_among(component.groups, np.concatenate([step.leaves for step in steps]), invert=True)
+    if variances.size:
+        steps.insert(0, Draw(*Step.basics(component, "", "", variances), draws))
+    return steps + rest(component.only(left))

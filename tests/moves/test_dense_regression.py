@@ -31,6 +31,10 @@ CASES = {
         "for (j in 1:12) { b[j] ~ dt(0, pow(l[j], -2), 5)  l[j] ~ dunif(0, 1.5) }",
         f"y[i] ~ dlogis({ETA}, 1.5)",
     ),
+    "a scale that is a bare leaf": (
+        "for (j in 1:12) { b[j] <- z[j] * l[j]  z[j] ~ dnorm(0, 1)  l[j] ~ dnorm(0, 1) T(0,) }",
+        f"y[i] ~ dbin(ilogit({ETA}), 2)",
+    ),
     "a mean and a log sd": (
         "for (j in 1:12) { b[j] <- z[j] * exp(-t * j / 6)  z[j] ~ dnorm(0, 1)  c[j] ~ dnorm(0, 4 + t) }"
         " t ~ dgamma(3, 3)",
@@ -57,10 +61,16 @@ def test_the_whole_block_keeps_the_joint_distribution(name, monkeypatch, no_smal
 
 
 @pytest.mark.parametrize("most", [3, 11])
-@pytest.mark.parametrize("name", list(CASES)[:4])
+@pytest.mark.parametrize("name", list(CASES)[:5])
 def test_a_chosen_block_keeps_the_joint_distribution(name, most, monkeypatch, no_small_blocks):
     monkeypatch.setattr(thresholds, "MOST_DENSE", most)
     assert worst_gap(text_of(name), DENSE, draws=30_000) < LIMIT
+
+
+def test_laplace_priors_keep_the_joint_distribution():
+    text = "for (j in 1:16) { b[j] ~ ddexp(0.2, 3 * t) }  t ~ dgamma(6, 6)  a ~ dnorm(0, 3)"
+    text += f" for (i in 1:4) {{ y[i] ~ dlogis({ETA}, t) }} " + COLUMNS.replace("1:12", "1:16")
+    assert worst_gap(text, DENSE, draws=60_000) < LIMIT
 
 
 def test_heights_without_the_widths_are_caught(monkeypatch, no_small_blocks):

@@ -38,6 +38,7 @@ class Model(NamedTuple):
     slots: Ints
     lo: Floats
     hi: Floats
+    least: Floats  # the precision that its limits give a coefficient, whatever else does
     prior_tape: Longs
     heights_tape: Longs
     value_tape: Longs
@@ -209,7 +210,7 @@ def factorise(v: Memory, m: Model) -> float:
         own = ratio * scales[a]
         for b in range(a + 1):
             row[b] = own * scales[b] * products[b]
-        row[a] += m.precision[j]
+        row[a] += m.precision[j] + m.least[j]
     for b in range(count):
         row = factor + b * count
         inverse = row[b] = 1.0 / math.sqrt(max(row[b] - dot(b, row, row), SMALLEST_PIVOT * row[b]))

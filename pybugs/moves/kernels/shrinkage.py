@@ -88,11 +88,13 @@ def _offer_scales(v: Memory, m: Model, s: Scales, o: Offers) -> None:
         o.gain[k] += offered[k] - log(s.held[k])
         offered[k] = exp(offered[k])
     for k in range(count):
-        j, inside = o.units[k], (s.lo[k] < offered[k]) & (offered[k] < s.hi[k])
-        v[s.slots[k]], o.gain[k] = (offered[k], o.gain[k] - m.heights[j]) if inside else (s.held[k], -math.inf)
+        j, new = o.units[k], offered[k]
         x = m.held[j] = v[m.slots[j]]
         o.change[k], o.tilt[k], o.batch[k] = -m.scale[j] * x, -m.tilt[j] * x, _is_vague(m, j)
         m.distance[j] = (x - _centre(m, j)) / m.width[j]
+        # Last, since a scale or a precision may be this very leaf.
+        inside = (s.lo[k] < new) & (new < s.hi[k])
+        v[s.slots[k]], o.gain[k] = (new, o.gain[k] - m.heights[j]) if inside else (s.held[k], -math.inf)
 
 
 @routine
