@@ -1,4 +1,4 @@
-"""Recursions and a hidden Markov chain: the CPU time to load each, and for one sweep, by the number of steps.
+"""Recursions, a hidden Markov chain and cohorts' traces: the CPU time to load each, and for one sweep, by length.
 
 Both should grow in proportion to the steps. The last state is monitored, so no engine can skip the states. JAGS
 shows the better of its times with and without the glm module. It needs minutes for 10,000 innovations.
@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 
 from benchmarks.engines import Job
 from benchmarks.sweeps import tabulate
+from benchmarks.wide import ageing_cohort, markov_trace, three_state_trace
 
 
 def deterministic(rng: Generator, n: int) -> Job:
@@ -67,7 +68,8 @@ def hidden_markov(rng: Generator, n: int) -> Job:
     return Job(model, data, ["mu", "tau", f"z[{n}]"], {"mu": [0, 3, 6], "tau": 1})
 
 
-MAKERS = {maker.__name__: maker for maker in (deterministic, centred, innovations, hidden_markov)}
+TRACES = markov_trace, ageing_cohort, three_state_trace
+MAKERS = {maker.__name__: maker for maker in (deterministic, centred, innovations, hidden_markov, *TRACES)}
 
 if __name__ == "__main__":
     sys.exit(tabulate(__doc__, MAKERS, sizes=(1000, 10_000), quick=(50, 300)))

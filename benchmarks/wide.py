@@ -126,7 +126,7 @@ def crossed_normal(rng: Generator, n: int) -> Job:
     return _crossed(rng, n, "dnorm(eta[i], 1)", rng.normal)
 
 
-@case(50, power=2)
+@case(50, power=3)
 def many_covariates(rng: Generator, n: int) -> Job:
     x = rng.normal(size=(2 * n, n))
     text = "for (i in 1:(2 * n)) { y[i] ~ dnorm(inprod(x[i, ], b[]), t) }; for (j in 1:n) { b[j] ~ dnorm(0, s) }"
@@ -138,6 +138,29 @@ def wishart(rng: Generator, n: int) -> Job:
     text = "for (i in 1:100) { y[i, 1:n] ~ dmnorm(m[], P[, ]) }; for (k in 1:n) { m[k] ~ dnorm(0, 0.01) }"
     data = {"n": n, "R": np.eye(n), "y": rng.normal(size=(100, n))}
     return _job(f"{text}; P[1:n, 1:n] ~ dwish(R[, ], n + 1)", data, "P[1,1]")
+
+
+@case(6, power=2)
+def missing_columns(rng: Generator, n: int) -> Job:
+    job = wishart(rng, n)
+    job.data["y"][rng.random((100, n)) < 0.03] = np.nan
+    return job
+
+
+@case(6, power=2)
+def correlated_effects(rng: Generator, n: int) -> Job:
+    each = "u[i, 1:n] ~ dmnorm(zero[], P[, ]); for (k in 1:n) { y[i, k] ~ dnorm(u[i, k], t) }"
+    data = {"n": n, "zero": np.zeros(n), "R": np.eye(n), "y": rng.normal(0, 2, (100, n))}
+    return _job(f"for (i in 1:100) {{ {each} }}; P[1:n, 1:n] ~ dwish(R[, ], n + 1); t ~ dgamma(1, 1)", data)
+
+
+@case(6)
+def ordered_thresholds(rng: Generator, n: int) -> Job:
+    each = "y[i] ~ dcat(p[i, ]); for (k in 1:(n - 1)) { logit(Q[i, k]) <- c[k] - t * x[i] }; p[i, 1] <- Q[i, 1]; "
+    each += "for (k in 2:(n - 1)) { p[i, k] <- Q[i, k] - Q[i, k - 1] }; p[i, n] <- 1 - Q[i, n - 1]"
+    rest = "for (k in 1:(n - 1)) { loose[k] ~ dnorm(0, 0.3) }; c <- sort(loose); t ~ dnorm(0, 1)"
+    data = {"n": n, "x": rng.normal(size=500), "y": 1 + rng.integers(n, size=500)}
+    return _job(f"for (i in 1:500) {{ {each} }}; {rest}", data, loose=np.linspace(-2, 2, n - 1))
 
 
 def _field(rng: Generator, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

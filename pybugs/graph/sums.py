@@ -136,7 +136,9 @@ def _shared(
     np.maximum.at(widths, row, stop)
     width, adds = int(widths.max()), function not in FOLDS
     forward = adds and not start.any()
-    if counts.sum() < LEAST_OVERLAP * leaders.size * width or not (forward or counts.mean() > LONGEST_IN_ORDER):
+    if counts.sum() < LEAST_OVERLAP * leaders.size * width or (
+        adds and not forward and counts.mean() <= LONGEST_IN_ORDER
+    ):
         return None
     steps = np.minimum(np.arange(width), widths[:, None] - 1)  # a short row repeats its last element
     places = [((first - start)[leaders, None] + steps).reshape(-1) for first in firsts]

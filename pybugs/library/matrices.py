@@ -54,6 +54,13 @@ def is_symmetric(matrix: Expr) -> Expr:
     """0 or 1 for each lane, allowing for rounding."""
     elements = _elements(matrix)
     i, j = np.nonzero(np.tril((elements != elements.swapaxes(1, 2)).any(0)))
+    if (
+        i.size > matrix.shape[1]
+        and not matrix.is_constant
+        and (parts := _common_factor(matrix))
+        and parts[1].is_constant
+    ):
+        return is_symmetric(parts[1]) | (parts[0] == 0)
     scale = SYMMETRY_TOLERANCE**2 * abs(matrix[:, i, i] * matrix[:, j, j])
     return (square(matrix[:, i, j] - matrix[:, j, i]) > scale).sum() == 0
 

@@ -2,18 +2,19 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra import Expr, Primitive, fold, joined, lookup, maximum, minimum, sqrt, square, stack
+from pybugs.algebra import Expr, Primitive, fold, joined, lookup, maximum, minimum, sqrt, square
 from pybugs.library.distribution import clip
 from pybugs.library.elementwise import define
 from pybugs.library.function import ANY, SCALAR, VECTOR, describe_shape, limit_size
 from pybugs.native.jit import Floats, Result, Vector, choose, length, routine
 
 ORDER, RANKS, AT_MOST, RUNS = 0, 1, 2, 4
+ALWAYS_SWAPPED, MOST_SWAPPED = 8, 128  # elements of each lane, or of all
 MOST_COUNTED = 64  # elements, and calls, below which counting for each call is quicker than one sort
 
 
@@ -147,15 +148,32 @@ def ranks(v: Expr) -> Expr:
     return _order_of(_order_of(v)) if v.is_constant else _sorting(v, RANKS)
 
 
+def _by_swaps(v: Expr) -> bool:
+    """Swaps have derivatives, so ordered thresholds can join a gradient's block."""
+    return not v.is_constant and (v.shape[1] <= ALWAYS_SWAPPED or v.size <= MOST_SWAPPED)
+
+
+def _swaps(n: int) -> Iterator[tuple[NDArray[np.intp], int]]:
+    """The rounds of Batcher's merge exchange: the first of each pair, and the distance to the second."""
+    top, places = 1 << (n - 1).bit_length() >> 1, np.arange(n)
+    for p in (top >> k for k in range(top.bit_length())):
+        q, bit, distance = top, 0, p
+        while True:
+            yield places[(places < n - distance) & (places & p == bit)], distance
+            if q == p:
+                break
+            q, bit, distance = q // 2, p, q - p
+
+
 def sort(v: Expr) -> Expr:
-    if not v.is_constant and v.shape[1] <= 8:
-        # Swaps of neighbours have derivatives, so ordered thresholds can join a gradient's block.
-        items = [v[:, k] for k in range(v.shape[1])]
-        for turn in range(len(items)):
-            for k in range(turn % 2, len(items) - 1, 2):
-                items[k : k + 2] = minimum(*items[k : k + 2]), maximum(*items[k : k + 2])
-        return stack(items)
-    return Expr(np.sort(v.offset, axis=1)) if v.is_constant else lookup(_order_of(v), v[:, None])
+    if not _by_swaps(v):
+        return Expr(np.sort(v.offset, axis=1)) if v.is_constant else lookup(_order_of(v), v[:, None])
+    assert v.graph is not None
+    graph, nodes = v.graph, v.nodes(v.graph).copy()
+    for first, distance in _swaps(v.shape[1]):
+        pair = Expr.of(graph, nodes[:, first]), Expr.of(graph, nodes[:, first + distance])
+        nodes[:, first], nodes[:, first + distance] = minimum(*pair).nodes(graph), maximum(*pair).nodes(graph)
+    return Expr.of(graph, nodes)
 
 
 def _check_position(name: str, v: Expr, s: Expr) -> None:
@@ -176,6 +194,8 @@ def _rank(v: Expr, s: Expr) -> Expr:
 
 def _ranked(v: Expr, s: Expr) -> Expr:
     _check_position("ranked", v, s)
+    if v.shape[0] == 1 and s.is_constant and _by_swaps(v):
+        return pick(s, sort(v))
     return lookup(pick(s, _order_of(v)), v)
 
 

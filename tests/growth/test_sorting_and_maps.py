@@ -48,3 +48,12 @@ def test_a_fitted_spectrum_gives_the_determinant(kind, monkeypatch):
     assert_allclose(values[[0, -1]], exact[[0, -1]], rtol=1e-12)
     gammas = np.outer(1 - np.geomspace(1e-7, 1, 200), 1 / exact[[0, -1]]).reshape(-1, 1)
     assert_allclose(np.log1p(-gammas * values) @ counts, np.log1p(-gammas * exact).sum(1), atol=1e-4)
+
+
+@pytest.mark.parametrize("n", [*range(1, 20), 63, 64, 65, 128, 129])
+def test_sorting_by_swaps(n):
+    graph = Graph()
+    leaves, x = graph.leaves(n), np.random.default_rng(n).integers(1 + n // 2, size=(300, n))
+    v = Expr.of(graph, leaves[None])
+    for found in (find_function("sort", 1)(v)[0], find_function("ranked", 2)(v, Expr(np.arange(n) + 1))):
+        assert_array_equal(Evaluator(graph, found.nodes(graph), leaves)(x), np.sort(x))
