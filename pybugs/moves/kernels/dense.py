@@ -19,6 +19,7 @@ STEP, RATIO, CHOSEN, LESSONS, CONTROLS = range(5)
 ACCEPTANCE, QUARTER_TURN, MOST_STEPS = 0.82, math.pi / 2, 16
 SMALLEST_PIVOT, SAME_RATIO, NUDGE = 1e-13, 1e-12, 1e-5
 INFORMED = 0.8  # the prior's share of a coefficient's precision, below which it joins the dense block
+OUT_OF_LINE = 8.0  # times a row's usual curvature
 LESSONS_APART = 16  # sweeps, once the chain has arrived: each change of the weights costs a product of matrices
 
 
@@ -178,8 +179,11 @@ def learn_weights(v: Memory, m: Model, means: Own) -> int:
         curvature = (m.residual[r] - m.gradient[r]) / (m.predictor[r] - m.base[r])
         m.predictor[r] = m.base[r]
         if abs(curvature) < math.inf:
-            means[r] += rate * (curvature - means[r])
-            means[n + r] += rate * (m.residual[r] - means[n + r])
+            # Beside a pole they have no mean, so a lesson that is far out of line counts only in part.
+            usual = abs(means[r]) + 1e-6 if gain < 1.0 and lessons > 1.0 else math.inf
+            share = rate * min(1.0, OUT_OF_LINE * usual / (abs(curvature) + 1e-300))
+            means[r] += share * (curvature - means[r])
+            means[n + r] += share * (m.residual[r] - means[n + r])
             means[2 * n + r] += rate * (m.base[r] - means[2 * n + r])
         if gain == 1.0 or lessons < LESSONS_APART or not lessons % LESSONS_APART:
             m.weight[r] = max(means[r], 1e-12)
