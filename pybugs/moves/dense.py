@@ -132,7 +132,7 @@ class RegressionMove(Move):
         compiled = compile_tapes(layout, list(priors.values()), varying=leaves)
         self._prior, self._heights = compiled.prelude, compiled.body
         self.tally = layout.named(TALLY)
-        self._control = layout.named(dense.CONTROLS, contents=[1, 1, self._usual_chosen, 0])
+        self._control = layout.named(dense.CONTROLS, contents=[1, 1, 1, self._usual_chosen, 0])
         model = record(
             dense.Model,
             rows=rows,

@@ -15,8 +15,8 @@ from pybugs.native.maths import exp, log
 from pybugs.native.random import normal, uniform
 
 # The controls. RATIO is that of the weights to the `known` ones, and CHOSEN the size of the dense block.
-STEP, RATIO, CHOSEN, LESSONS, CONTROLS = range(5)
-ACCEPTANCE, QUARTER_TURN, MOST_STEPS = 0.82, math.pi / 2, 16
+STEP, ANGLE, RATIO, CHOSEN, LESSONS, CONTROLS = range(6)
+ACCEPTANCE, WALL_SHARE, QUARTER_TURN, MOST_STEPS = 0.82, 0.4, math.pi / 2, 16
 SMALLEST_PIVOT, SAME_RATIO, NUDGE = 1e-13, 1e-12, 1e-5
 INFORMED = 0.8  # the prior's share of a coefficient's precision, below which it joins the dense block
 OUT_OF_LINE = 8.0  # times a row's usual curvature
@@ -291,7 +291,7 @@ def _path(v: Memory, m: Model, height: float) -> float:
     energy = 0.5 * dot(count, p, p) - height
     # A rare run of short steps gets out of corners that are stiffer than the Gaussian.
     longest = m.control[STEP] * (exp(-4.0 * uniform(v)) if uniform(v) < 0.04 else 1.0)
-    angle = min(QUARTER_TURN * (0.8 + 0.5 * uniform(v)), MOST_STEPS * longest)
+    angle = min(m.control[ANGLE] * (0.8 + 0.5 * uniform(v)), MOST_STEPS * longest)
     steps = int(angle / longest) + 1
     step = angle / steps
     cosine, sine = math.cos(step / 2), math.sin(step / 2)
@@ -314,7 +314,11 @@ def _path(v: Memory, m: Model, height: float) -> float:
     m.tally[TRIES] += 1.0
     m.tally[SUCCESSES] += chance
     m.tally[GRADIENTS] += steps
-    m.control[STEP] = min(max(m.control[STEP] * exp(0.4 * v[TUNING] * (chance - ACCEPTANCE)), 1e-4), 2 * QUARTER_TURN)
+    # Shorter steps do not help a path that ends beyond a wall, but a shorter path does.
+    gain, walled = 0.4 * v[TUNING], not abs(fall) < math.inf
+    m.control[ANGLE] = min(max(m.control[ANGLE] * exp(gain * (WALL_SHARE - walled)), 1e-4), QUARTER_TURN)
+    if not walled:
+        m.control[STEP] = min(max(m.control[STEP] * exp(gain * (chance - ACCEPTANCE)), 1e-4), 2 * QUARTER_TURN)
     if uniform(v) < chance:
         return reached
     copy(m.rows, m.predictor, m.saved)
