@@ -69,7 +69,9 @@ class Across:
         read = cone[(self.uses[cone] > 0) & ~is_own[cone]]
         self.inputs, self.constants = read[graph.op[read] != store.CONSTANT], read[graph.op[read] == store.CONSTANT]
         ops = graph.op[self.nodes]
-        self.kinds = {int(op): Operations.primitives[op] for op in np.flatnonzero(np.bincount(ops)) if op > store.PACK}
+        self.kinds = {
+            op: Operations.primitives[op] for op in np.flatnonzero(np.bincount(ops)).tolist() if op > store.PACK
+        }
         self.lengths = np.where(ops == store.PACK, graph.widths(self.nodes), 0)
         for op, primitive in self.kinds.items():
             if primitive.fills:

@@ -145,8 +145,10 @@ class Pattern:
         is_full = (ends - off == n - rows[off]) & (own < n - wide)
         kinds = np.where(is_full, 0, np.cumsum(np.append(True, ~follows))[own])
         order = np.argsort(rows[off].astype(np.int64) * (n + 1) + kinds, kind="stable")
-        lists = {"left_entries": off[order], "left_ends": ends[order], "left_kinds": kinds[order]}
-        lists = {"left_starts": row_starts(rows[off], n)} | {name: as_nodes(x) for name, x in lists.items()}
+        left: dict[str, np.ndarray] = {"left_entries": off, "left_ends": ends, "left_kinds": kinds}
+        lists = {"left_starts": row_starts(rows[off], n)} | {
+            name: as_nodes(np.take(x, order)) for name, x in left.items()
+        }
         square, table = (reserve(wide**2), lapack.routines()) if reserve and wide else (0, np.empty(0, np.int64))
         return {
             "size": n,

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from itertools import count
 
 from pybugs.graph.outline import Relation, walk
 from pybugs.read.syntax import Call, Chain, Name, Stochastic
@@ -36,7 +37,7 @@ def families(relations: list[Relation]) -> dict[int, int]:
     if len(relations) < FEWEST:
         return {}
     own_names = Counter(relation.name for relation in relations)
-    defined, numbers = set(own_names), defaultdict[Hashable, int](lambda: len(numbers) + 1)
+    defined, numbers = set(own_names), defaultdict[Hashable, int](count(1).__next__)
     found = [_form(relation, own_names, defined) for relation in relations]
     forms = [numbers[form] for form, _ in found]
     defined_by, uses = defaultdict(set), defaultdict(set)

@@ -5,6 +5,7 @@ Matrices are stored row by row, so LAPACK sees their transposes. A symmetric one
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -131,8 +132,9 @@ def _multiply(out: Floats, a: Vector, b: Vector, inner: int, table: Longs) -> No
 
 def _each(v: Memory, count: int, outs: Own, firsts: Own, seconds: Own, sizes: Own, operation: int, table: Longs) -> int:
     """One kernel for all, since each compilation takes a second."""
+    at: Any = v
     for k in range(count):
-        out, a, b, n = v + int(outs[k]), v + int(firsts[k]), v + int(seconds[k]), int(sizes[k])
+        out, a, b, n = at + int(outs[k]), at + int(firsts[k]), at + int(seconds[k]), int(sizes[k])
         if operation == FACTORISE:
             _factorise(out, a, n, table)
         elif operation == INVERT_SYMMETRIC:

@@ -18,7 +18,7 @@ def _design(mean: Expr) -> tuple[Array, Expr, Array] | None:
     assert graph is not None
     parts = linear_parts(graph, mean.nodes(graph), None, offsets=True)
     weights, known = parts.coefficients.offset, parts.atoms == store.ONE
-    offsets = np.bincount(parts.rows[known], weights[known], rows * d).reshape(rows, d)
+    offsets = np.bincount(parts.rows[known], weights[known], rows * d).reshape(rows, d).astype(float)
     (row, element), weights = np.divmod(parts.rows[~known].astype(np.int64), d), weights[~known]
     keys, owner = np.unique(element << 32 | parts.atoms[~known], return_inverse=True)
     marks, column = np.unique(np.bincount(owner, weights * np.sin(np.square(row + 1.0))), return_inverse=True)
