@@ -13,8 +13,14 @@ CONSTANTS = {
     "R": [[3.0, 1.0], [1.0, 4.0]],
     "unit": [[1.0, 0.0], [0.0, 1.0]],
     "origin": [0.0, 0.0],
+    "X": [[1.0, -0.5, 0.3], [0.2, 1.0, -1.0], [0.7, 0.6, 0.5]],
 }
 BLOCKS = ("thresholds.SMALL", "thresholds.TINY_HIERARCHY")
+POPULATION = (
+    "q ~ dbeta(4, 3); r ~ dgamma(6, 3); n[1] ~ dpois(4); s[k] ~ dbin(q, n[k - 1]) for k in 2:3"
+    "; g[k] ~ dpois(r) for k in 2:3; n[k] <- s[k] + g[k] for k in 2:3; y[k] ~ dbin(0.4, n[k]) for k in 1:3"
+)
+SHRUNK = "; y[i] ~ dbin(ilogit(inprod(b[1:3], X[i, 1:3])), 2) for i in 1:3"
 
 
 class Base(NamedTuple):
@@ -142,7 +148,7 @@ BASES = {
         ("thresholds.MOST_COUNTS",),
     ),
     "abundance at the window's edge": Base(
-        "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbin(0.04, n[i]) for i in 1:2",
+        "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbern(1 - pow(0.96, n[i])) for i in 1:2",
         ("thresholds.MOST_COUNTS",),
     ),
     "abundance of zero or many": Base(
@@ -157,5 +163,89 @@ BASES = {
     ),
     "latent table": Base(
         "p[1:3] ~ ddirch(alpha[1:3]); q ~ dbeta(3, 3); n[1:3] ~ dmulti(p[1:3], 5); y[k] ~ dbin(q, n[k]) for k in 1:2"
+    ),
+    "repeated counts": Base(
+        "r ~ dgamma(6, 1); q ~ dbeta(4, 2); m[i] ~ dpois(r) for i in 1:2"
+        "; n[i, j] ~ dbin(q, m[i]) for i in 1:2, j in 1:2"
+        "; y[i, j] ~ dbin(0.3, n[i, j]) for i in 1:2, j in 1:2"
+    ),
+    "small population": Base(POPULATION, ("thresholds.MOST_COUNTS",)),
+    "large population": Base(POPULATION, ("thresholds.MOST_COUNTS", "LARGEST_SEEN", "LEAST_SEEN")),
+    "occupied sites": Base(
+        "r ~ dgamma(8, 2); z[i] ~ dbern(0.6) for i in 1:3; n[i] ~ dpois(r * z[i]) for i in 1:3"
+        "; y[i] ~ dnorm(n[i], 0.15) for i in 1:3"
+    ),
+    "spike and slab": Base(
+        "q ~ dbeta(2, 2); a ~ dnorm(0, 3); g[k] ~ dbern(q) for k in 1:2; b[k] ~ dnorm(0, 20 - 18 * g[k]) for k in 1:2"
+        "; y[i] ~ dbin(ilogit(a + b[1] * x[i] + b[2] * E[i]), 2) for i in 1:4"
+    ),
+    "unmarked animals": Base(
+        "q ~ dbeta(2, 2); r ~ dgamma(4, 3); z[i] ~ dbern(q) for i in 1:4; s[i] ~ dnorm(1.5, 1) for i in 1:4"
+        "; h[i, j] <- r * z[i] * exp(-pow(s[i] - j, 2)) for i in 1:4, j in 1:2"
+        "; y[j] ~ dpois(0.2 + sum(h[1:4, j])) for j in 1:2",
+        ("units.FEWEST_SHARING",),
+    ),
+    "topics": Base(
+        "q ~ dbeta(2, 2); f[k, 1:3] ~ ddirch(alpha[1:3]) for k in 1:2; z[i] ~ dbern(q) for i in 1:3"
+        "; y[i] ~ dcat(f[z[i] + 1, 1:3]) for i in 1:3",
+        ("FEWEST_SHARES",),
+    ),
+    "raters": Base(
+        "a ~ dgamma(6, 3); p[k] ~ dbeta(k, 3 - k) for k in 1:2; q[i] ~ dbeta(2, 2) for i in 1:3"
+        "; z[i] ~ dbern(q[i]) for i in 1:3; y[i] ~ dbin(p[z[i] + 1], 2) for i in 1:3"
+        "; y2[i] ~ dpois(a + z[i]) for i in 1:2",
+        ("FEWEST_SHARES",),
+    ),
+    "regimes": Base(
+        "q ~ dbeta(3, 2); m ~ dnorm(1, 2); z[1] ~ dbern(0.5); z[k] ~ dbern(0.2 + 0.7 * q * z[k - 1]) for k in 2:4"
+        "; h[1] ~ dnorm(0, 1); h[k] ~ dnorm(0.5 * h[k - 1] + m * z[k], 2) for k in 2:4"
+        "; y[k] ~ dnorm(h[k], 0.4) for k in 1:4",
+        ("thresholds.SMALL",),
+    ),
+    "nonlinear series": Base(
+        "t ~ dgamma(4, 2); r ~ dbeta(3, 2); h[1] ~ dnorm(0, 1)"
+        "; h[k] ~ dnorm(3 * r * ilogit(h[k - 1]) - 1, t) for k in 2:5"
+        "; y[k] ~ dnorm(h[k], 0.4) for k in 2:5",
+        ("thresholds.LONG",),
+    ),
+    "smooth trend": Base(
+        "s ~ dgamma(4, 12); d[1] ~ dnorm(0, 9); h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:8"
+        "; d[k] <- d[k - 1] + s * e[k] for k in 2:8; h[k] <- h[k - 1] + d[k] for k in 2:8"
+        "; y[k] ~ dnorm(h[k], 0.05) for k in 1:8",
+        ("thresholds.LONG", "MOST_REACH"),
+    ),
+    "ranking": Base(
+        "t ~ dgamma(4, 2); m ~ dnorm(0.5, 2); z[i] ~ dnorm(m * i, t) for i in 1:4"
+        "; y[i] ~ dbern(step(z[i + 1] - z[i])) for i in 1:3",
+        ("thresholds.SMALL",),
+    ),
+    "moving limits": Base(
+        "a ~ dbeta(3, 2); b ~ dgamma(4, 3); c ~ dunif(-a, b); y ~ dnorm(a + c, 1); y2 ~ dpois(0.5 + b * exp(c / 2))"
+    ),
+    "multiplied effects": Base(
+        "t ~ dgamma(3, 3); b ~ dnorm(0.7, 1); u[j] ~ dnorm(0, t) for j in 1:3"
+        "; y[j] ~ dbin(ilogit(x[j] + b * u[j]), 3) for j in 1:3"
+    ),
+    "frontier": Base(
+        "m ~ dnorm(0, 1); t ~ dgamma(3, 3); u[i] ~ dnorm(0, t) T(0,) for i in 1:3"
+        "; y[i] ~ dnorm(m - u[i], 0.7) for i in 1:3",
+        ("thresholds.SMALL",),
+    ),
+    "biased studies": Base(
+        "m ~ dnorm(0, 1); t ~ dgamma(3, 3); z[i] ~ dbern(0.4) for i in 1:3; u[i] ~ dnorm(m + 2 * z[i], t) for i in 1:3"
+        "; y[i] ~ dnorm(u[i], 0.6) for i in 1:3"
+    ),
+    "times to detection": Base(
+        "r ~ dgamma(3, 3); z[i] ~ dbern(0.6) for i in 1:3; t[i] ~ dweib(1.5, r) for i in 1:3"
+        "; y[i] ~ dbern(0.1 + 0.8 * z[i] * step(E[i] - t[i])) for i in 1:3"
+    ),
+    "shrinkage": Base(
+        "t ~ dgamma(3, 3); s[j] ~ dgamma(3, 2) for j in 1:3; b[j] ~ dnorm(0, t * s[j]) for j in 1:3" + SHRUNK,
+        ("thresholds.WIDE",),
+    ),
+    "shrinkage, not centred": Base(
+        "t ~ dlnorm(0, 4); s[j] ~ dnorm(0, 1) T(0,) for j in 1:3; w[j] ~ dnorm(0, 1) for j in 1:3"
+        "; b[j] <- t * s[j] * w[j] for j in 1:3" + SHRUNK,
+        ("thresholds.WIDE",),
     ),
 }

@@ -18,7 +18,7 @@ from pybugs.planning.plan import Choice
 
 from .oracle import Particles, effective_size
 from .paths import moves_of, watching
-from .thresholds import lowering
+from .thresholds import WRITTEN_OUT, lowering
 
 BATCHES, CLIP = 50, 2.5
 DOUBTED, WRONG = 4.0, 6.0  # in errors
@@ -117,7 +117,8 @@ def judge(sketch, lowered=(), seed=0, effort=1, styles=()):
     with lowering(lowered), watching() as rewrites, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            model = pybugs.loads(sketch.text, sketch.data, dialect="bugs")
+            text = sketch.text_without_loops if WRITTEN_OUT in lowered else sketch.text
+            model = pybugs.loads(text, sketch.data, dialect="bugs")
             sampled = {unknown.name for unknown in model.posterior.unknowns}
             chosen = {name: kind for name, kind in sketch.sampler.items() if name in sampled}
             components = range(len(model.sampler().plan.components) if styles and not chosen else 0)

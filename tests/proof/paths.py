@@ -5,8 +5,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from pybugs.moves import gradients, metropolis, separate
+from pybugs.analysis import quadratic, restating
+from pybugs.engine import recorder, tiling
+from pybugs.graph import plates
+from pybugs.library import multivariate
+from pybugs.moves import gradients, imputed, metropolis, separate
+from pybugs.moves.tuning.screen import ScreenTuner
 from pybugs.planning import plan
+from pybugs.posterior import rolling
 
 
 def _found(result, *arguments):
@@ -22,8 +28,20 @@ REWRITES = {
     "terms split by cases": (separate, "split_by_cases", _changed),
     "squares compressed": (separate, "compressed", _changed),
     "separate components": (separate, "alike_components", lambda sets, *arguments: sets[0][1] is not None),
+    "restated twice": (restating, "_once_more", _found),
+    "jumps screened": (ScreenTuner, "_fit", _found),
+    "statements rolled": (rolling, "rolled_coordinates", _found),
+    "a chosen row": (plates, "with_chosen_row", _found),
+    "rows pooled": (multivariate, "scatter", _found),
+    "products as matrices": (quadratic, "full_blocks", lambda blocks, *arguments: bool(blocks)),
+    "tiles": (tiling, "divided", _found),
+    "recorded across draws": (recorder, "across", _found),
 }
-MATCHERS = {"plan for a long recursion": gradients.long_recursion, "a block for each subject": metropolis.small_units}
+MATCHERS = {
+    "plan for a long recursion": gradients.long_recursion,
+    "a block for each subject": metropolis.small_units,
+    "imputed covariates apart": imputed.imputed_covariates,
+}
 
 
 @contextmanager
@@ -49,6 +67,8 @@ def watching():
 
 def moves_of(plan):
     """Without the sizes of their blocks."""
-    return {re.sub(r"(,? in blocks)? of \d+", "", move) for _, moves in plan for move in moves.split("; ")} - {
-        "repeated 2 times"
-    }
+    return {
+        re.sub(r"(,? in blocks)? of \d+| on \d+ coefficients", "", move)
+        for _, moves in plan
+        for move in moves.split("; ")
+    } - {"repeated 2 times"}

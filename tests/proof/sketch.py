@@ -72,6 +72,11 @@ class Statement:
         arguments[position] = argument
         return replace(self, right=f"{self.distribution}({', '.join(arguments)})")
 
+    def written_out(self):
+        """A statement for each pass through its loops."""
+        for counters in self.counters():
+            yield NAME.sub(lambda name, at=counters: str(at.get(name[0], name[0])), str(replace(self, loops="")))
+
     def __str__(self):
         text = f"{self.target} {self.relation} {self.right}"
         text += f" {self.bound}({self.lower},{self.upper})" if self.bound else ""
@@ -113,6 +118,10 @@ class Sketch:
     @property
     def text(self):
         return "model {\n" + "".join(f"  {statement}\n" for statement in self.statements) + "}\n"
+
+    @property
+    def text_without_loops(self):
+        return "model {\n" + "".join(f"  {line}\n" for s in self.statements for line in s.written_out()) + "}\n"
 
     def __str__(self):
         """A file that `pybugs run` reads."""

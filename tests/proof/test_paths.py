@@ -1,12 +1,13 @@
 """Each move and rewrite on a model where a slip in it would show. benchmarks/faults.py plants such slips."""
 
+import numpy as np
 import pytest
 
-from .bases import BLOCKS
+from .bases import BASES, BLOCKS, POPULATION
 from .default_runs import judge_default
 from .judge import judge
 from .sketch import sketched
-from .thresholds import lowering
+from .thresholds import WRITTEN_OUT, lowering
 
 EFFORT = 4
 ALONE = (*BLOCKS, "MOST_TERMS_BACKED")  # no slice sampler backs the block
@@ -14,10 +15,18 @@ EFFECTS = "s ~ dunif(0, 3); u[j] ~ dnorm(m, pow(s, -2)) for j in 1:3; y[j] ~ dno
 SKEWED = "m ~ dnorm(0, 2); u[j] ~ dnorm(m, 0.15) for j in 1:3; y[j] ~ dpois(exp(u[j])) for j in 1:3"
 COUNTS = "r ~ dgamma(20, 1); n[i] ~ dpois(r) for i in 1:2; y[i] ~ dbern(1 - pow(0.96, n[i])) for i in 1:2"
 LEVEL = "h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:6; y[k] ~ dnorm(h[3 * k], 0.6) for k in 1:2; "
+UNSELECTED = [("nothing integrated out", 1)]  # so that a switch carries its block
+SWITCHED = "g ~ dbern(0.5); b ~ dnorm(0.5, 0.5); "
+SHARES = "q ~ dbeta(1, 2); z[i] ~ dbern(q) for i in 1:3; "
 
 
 def case(path, lines, lowered=(), styles=(), **options):
     return path, sketched(lines, **options), lowered, styles
+
+
+def based(path, name, lowered=(), **options):
+    """One of the generator's bases, with no feature."""
+    return case(path, BASES[name].lines, (*BASES[name].lowered, *lowered), **options)
 
 
 CASES = {
@@ -63,11 +72,13 @@ CASES = {
     "uniform slab": case(
         "carries the block",
         "b ~ dunif(-2, 4); z ~ dbern(0.3); y[i] ~ dnorm(z * b * x[i], 2) for i in 1:4",
+        styles=UNSELECTED,
         y=[-1, 0, 0.5, 1],
     ),
     "switch on a vague coefficient": case(
         "carries the block",
         "g ~ dbern(0.9); a ~ dnorm(0, 1); b ~ dnorm(0, 0.003); y[i] ~ dnorm(a + g * b * x[i], 1) for i in 1:4",
+        styles=UNSELECTED,
         y=[-0.5, 0.5, 0, 0.5],
     ),
     "Gaussian block": case(
@@ -232,7 +243,7 @@ CASES = {
     ),
     "walls below a cut, about a block": case(
         "Hamiltonian",
-        "a ~ dnorm(0, 1); c <- cut(a); b ~ dnorm(0, 1); z[i] ~ dlogis(b, 1) for i in 1:3"
+        "a ~ dnorm(0, 1); c <- cut(a); b ~ dnorm(0, 1); z[i] ~ dlogis(b, 1) T(-9,) for i in 1:3"
         "; y[i] ~ dbern(step(z[i] + c)) for i in 1:3; t <- step(z[1] + c)",
         ALONE,
         shown=["t"],
@@ -260,6 +271,85 @@ CASES = {
         y=[0, 0, 1, 0],
     ),
     "censored count": case("", "r ~ dgamma(3, 1); n ~ dpois(r); y ~ dinterval(n, 2)", y=1),
+    "gate": based("flipped with its children", "occupied sites", y=[0, 2, 1]),
+    "selection": case(
+        "flips with proposals",
+        SWITCHED + "a ~ dnorm(0, 2); y[i] ~ dpois(exp(a + g * b * x[i])) for i in 1:4",
+        y=[0, 1, 1, 3],
+    ),
+    "selection with a common chance": based("flips with proposals", "spike and slab", y=[0, 1, 2, 2]),
+    "selection of a bounded coefficient": case(
+        "drawn from its prior",
+        "m ~ dnorm(0, 1); g ~ dbern(0.5); b ~ dnorm(m, 1) I(0,); y[i] ~ dnorm(g * b * x[i], 1) for i in 1:4",
+        y=[-1, 0, 0.5, 0.5],
+    ),
+    "births": based("births", "unmarked animals", y=[3, 0]),
+    "collapsed labels": based("collapsed", "topics", y=[1, 1, 3]),
+    "collapsed labels that count twice": case(
+        "collapsed",
+        SHARES + "p[k] ~ dbeta(0.7, 0.7) for k in 1:2; y[i] ~ dbin(p[z[i] + 1], 3) for i in 1:3",
+        ["FEWEST_SHARES"],
+        y=[0, 3, 2],
+    ),
+    "regimes": based("summed out for the parameters", "regimes", y=[0, 3, 3, -1]),
+    "values behind thresholds": based("on its side", "times to detection", y=[0, 1, 0]),
+    "imputed covariate": case(
+        "imputed covariates apart",
+        "a ~ dnorm(0, 1); b ~ dnorm(1, 1); w[i] ~ dnorm(0, 1) for i in 1:3; y[i] ~ dnorm(a + b * w[i], 1) for i in 1:3",
+        ["SMALL"],
+        w=[np.nan, 0.3, -1],
+        y=[2, 0, -1],
+    ),
+    "unseen animals": case(
+        "by a series", "r ~ dgamma(3, 0.5); n ~ dpois(r); y[j] ~ dbin(0.3, n) for j in 1:2", y=[2, 1]
+    ),
+    "many unseen animals": case(
+        "by a series", "r ~ dgamma(4, 0.02); n ~ dpois(r); y[j] ~ dbin(0.01, n) for j in 1:2", y=[2, 1]
+    ),
+    "thinned counts": based("by a series", "repeated counts", y=[[0, 2], [1, 1]]),
+    "forward algorithm": based("forward algorithm", "small population", y=[1, 3, 1]),
+    "population beyond its cap": based("forward algorithm", "small population", ["ROOM_SPAN"], y=[1, 2, 1]),
+    "crowded population": case(
+        "forward algorithm",
+        POPULATION.replace("dbin(q, n[k - 1])", "dbin(q * exp(-n[k - 1] / 20), n[k - 1])"),
+        ["MOST_COUNTS"],
+        y=[3, 2, 1],
+    ),
+    "counts spread out": based("spread out", "large population", y=[2, 3, 2]),
+    "nonlinear series": based("standardised steps", "nonlinear series", y=[np.nan, 1, -1, 2, 0]),
+    "ranking": based("standardised steps", "ranking", y=[1, 1, 1]),
+    "smooth trend": based("restated twice", "smooth trend", y=[0, 1, 0, 2, 3, 2, 5, 4]),
+    "moving limits": based("share of its range", "moving limits", y=0, y2=3),
+    "multiplier": based("with its multiplier", "multiplied effects", y=[0, 3, 0]),
+    "positive multiplier": case(
+        "with its multiplier", BASES["multiplied effects"].lines.replace("dnorm(0.7, 1)", "dunif(0, 3)"), y=[0, 3, 0]
+    ),
+    "effects with many scales": based("then a normal draw", "local scales", ["FEW_SCALES"], y=[-2, 0, 3]),
+    "effects under switches": based("then a normal draw", "biased studies", y=[-1, 3, 1]),
+    "one-sided effects": based("then a normal draw", "frontier", y=[1, -2, 0]),
+    "exponential effects": case(
+        "then a normal draw", BASES["frontier"].lines.replace("dnorm(0, t) T(0,)", "dexp(t)"), ["SMALL"], y=[1, -2, 0]
+    ),
+    "dense regression": based("dense regression", "shrinkage", y=[2, 0, 2]),
+    "dense regression, not centred": based("dense regression", "shrinkage, not centred", y=[2, 0, 2]),
+    "wide regression": based("dense regression", "shrinkage", ["MOST_DENSE"], y=[2, 0, 2]),
+    "screened jumps": case(
+        "jumps screened", "a ~ dnorm(0, 1); b ~ dnorm(a * a, 4); y ~ dpois(exp(b / 2))", ["DEAR"], y=1
+    ),
+    "Hamiltonian that bounces": case(
+        "Hamiltonian",
+        "a ~ dnorm(0, 1) T(-0.5, 0.5); b[k] ~ dnorm(2 * a, 2) for k in 1:2; y ~ dpois(exp(a + b[1] - b[2]))",
+        ALONE,
+        y=3,
+    ),
+    "Hamiltonian with dear scales": based("Hamiltonian", "correlated effects", ["DEAR_ASSEMBLY"], y=[[0, 2], [2, 1]]),
+    "full corner": based("Gaussian block", "crossed effects", ["LEAST_CORNER"], y=[[0, 2], [2, 4], [-2, 1]]),
+    "products as matrices": based("products as matrices", "regression", ["FEWEST_PAIRS"], y=[0, 1, 3, 1, 2]),
+    "pooled rows": based("rows pooled", "Wishart", ["MOST_PRODUCTS"], y=[[1, 1.5], [-1, -0.5]]),
+    "chosen row": based("a chosen row", "topics", ["FEWEST_CATEGORIES"], y=[1, np.nan, 3]),
+    "written-out statements": based("statements rolled", "logistic effects", [WRITTEN_OUT], y=[0, 3, 1, 3]),
+    "tiles": based("tiles", "logistic effects", ["FEWEST_TO_TILE"], y=[0, 3, 1, 3]),
+    "record across draws": based("across draws", "innovations", ["SHALLOWEST"], y=[1, -1, 2]),
 }
 
 

@@ -3,9 +3,13 @@
 None is a constant that a kernel reads, since those are compiled in.
 """
 
+import ast
 import importlib
+import inspect
+import pkgutil
 import sys
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
 
@@ -37,10 +41,51 @@ THRESHOLDS = {
     "posterior.density.MOST_LANES": (2, OFTEN),
     "posterior.implications.LONGEST_DEDUCTION": (2, OFTEN),
     "algebra.calculus.MOST_ROOTS_AT_ONCE": (4, SELDOM),
-    "engine.compiler.MOST_EDGES_AT_ONCE": (16, SELDOM),
+    "engine.section.Section.most_edges": (16, SELDOM),
     "engine.recorder.LARGEST_BATCHED": (0, OFTEN),
     "graph.lowering.FEWEST_SHARING": (2, OFTEN),
+    "analysis.thresholds.FEW_SCALES": (0, OFTEN),
+    "analysis.thresholds.LONGEST_FITTED": (0, OFTEN),
+    "analysis.thresholds.WIDE": (2, OFTEN),
+    "analysis.thresholds.FEW_COEFFICIENTS": (0, OFTEN),
+    "analysis.thresholds.MOST_DENSE": (2, OFTEN),
+    "analysis.units.FEWEST_SHARING": (3, OFTEN),
+    "analysis.relaxing.LEAST_SEEN": (0, OFTEN),
+    "moves.forward.LARGEST_SEEN": (0, SELDOM),
+    "moves.forward.ROOM_SPAN": (2, OFTEN),
+    "moves.collapsed.FEWEST_SHARES": (0, OFTEN),
+    "moves.metropolis.DEAR": (0, OFTEN),
+    "graph.families.FEWEST": (2, OFTEN),
+    "graph.chosen_rows.FEWEST_CATEGORIES": (2, OFTEN),
+    "library.multivariate.MOST_PRODUCTS": (0, OFTEN),
+    "library.large.MOST_ROWS": (1, SELDOM),
+    "engine.cholesky.LEAST_CORNER": (2, SELDOM),
+    "engine.sums.FEWEST_EDGES": (4, OFTEN),
+    "engine.weights.SHORTEST_SHARED": (2, OFTEN),
+    "algebra.calculus.WIDEST_SHARED": (2, SELDOM),
+    "algebra.forks.FEWEST_EDGES_SHARED": (0, OFTEN),
+    "engine.compiler.FEWEST_TO_TILE": (0, 2 * SELDOM),
+    "analysis.full_blocks.FEWEST_PAIRS": (1, OFTEN),
+    "engine.across.SHALLOWEST": (0, OFTEN),
+    "moves.hamiltonian.DEAR_ASSEMBLY": (0, OFTEN),
+    "analysis.restating.MOST_REACH": (1, OFTEN),
 }
+# These take effect only with all of their fellows, which are lowered with them.
+FELLOWS = {
+    "engine.compiler.FEWEST_TO_TILE": {
+        "engine.tiles.TILE_SIZE": 6,
+        "engine.tiles.FEWEST_NODES": 2,
+        "engine.tiles.LARGEST_CLUSTER": 12,
+        "engine.tiles.FEWEST_USERS": (3, 2),
+        "engine.tiling.FEWEST_TERMS": 2,
+    },
+    "analysis.full_blocks.FEWEST_PAIRS": {"analysis.full_blocks.LEAST_SAVING": 0.5},
+    "engine.across.SHALLOWEST": {"engine.across.LEAST_GAIN": 0, "engine.recorder.LARGEST_BATCHED": 0},
+    "moves.metropolis.DEAR": {"moves.tuning.screen.COST_OF_TERM": 1},
+    "moves.forward.ROOM_SPAN": {"moves.forward.ROOM_MARGIN": 1},
+    "library.multivariate.MOST_PRODUCTS": {"library.scatter.LEAST_SAVING": 0.5},
+}
+WRITTEN_OUT = "graph.families.FEWEST"  # with this lowered, the model is given without its loops
 USUALLY = 0.85
 
 
@@ -55,24 +100,29 @@ def choose_lowered(rng, wanted=()):
 
 
 def holders(name):
-    """The module that defines a threshold, and those that imported it."""
+    """What defines a threshold, and the modules that imported it."""
     path, constant = f"pybugs.{name}".rsplit(".", 1)
     importlib.import_module("pybugs.model")
-    home = importlib.import_module(path)
-    if not hasattr(home, constant):
-        return []
-    rivals = {f"pybugs.{other}".rsplit(".", 1)[0] for other in THRESHOLDS if other.endswith(f".{constant}")} - {path}
-    package = ".".join(path.split(".")[:2])
-    neighbours = [module for key, module in sys.modules.items() if key.startswith(package) and key not in rivals]
-    return [module for module in neighbours if vars(module).get(constant) is getattr(home, constant)]
+    home = pkgutil.resolve_name(path)
+    value, package = getattr(home, constant), ".".join(path.split(".")[:2])
+    neighbours = [module for key, module in sys.modules.items() if key.startswith(package)]
+    return [home, *(m for m in neighbours if vars(m).get(constant) is value and constant in _imported_by(m))]
+
+
+@cache
+def _imported_by(module):
+    imports = [node for node in ast.parse(inspect.getsource(module)).body if isinstance(node, ast.ImportFrom)]
+    return {alias.name for node in imports for alias in node.names}
 
 
 @contextmanager
 def lowering(names):
-    """`names` may be the ends of names."""
+    """`names` may be the ends of names. A threshold that has left the source is an error."""
     assert all(any(name.endswith(end) for name in THRESHOLDS) for end in names), names
     with pytest.MonkeyPatch.context() as patch:
         for name in THRESHOLDS:
-            for module in holders(name) if name.endswith(tuple(names)) else ():
-                patch.setattr(module, name.rsplit(".", 1)[1], THRESHOLDS[name][0])
+            if name.endswith(tuple(names)):
+                for each, value in {name: THRESHOLDS[name][0], **FELLOWS.get(name, {})}.items():
+                    for holder in holders(each):
+                        patch.setattr(holder, each.rsplit(".", 1)[1], value)
         yield
