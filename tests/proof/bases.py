@@ -186,8 +186,8 @@ BASES = {
         ("units.FEWEST_SHARING",),
     ),
     "topics": Base(
-        "q ~ dbeta(2, 2); f[k, 1:3] ~ ddirch(alpha[1:3]) for k in 1:2; z[i] ~ dbern(q) for i in 1:3"
-        "; y[i] ~ dcat(f[z[i] + 1, 1:3]) for i in 1:3",
+        "q ~ dbeta(2, 2); w[1] <- q; w[2] <- 1 - q; f[k, 1:3] ~ ddirch(alpha[1:3]) for k in 1:2"
+        "; z[i] ~ dcat(w[1:2]) for i in 1:3; y[i] ~ dcat(f[z[i], 1:3]) for i in 1:3",
         ("FEWEST_SHARES",),
     ),
     "raters": Base(
@@ -212,7 +212,7 @@ BASES = {
         "s ~ dgamma(4, 12); d[1] ~ dnorm(0, 9); h[1] ~ dnorm(0, 1); e[k] ~ dnorm(0, 1) for k in 2:8"
         "; d[k] <- d[k - 1] + s * e[k] for k in 2:8; h[k] <- h[k - 1] + d[k] for k in 2:8"
         "; y[k] ~ dnorm(h[k], 0.05) for k in 1:8",
-        ("thresholds.LONG", "MOST_REACH"),
+        ("thresholds.LONG",),
     ),
     "ranking": Base(
         "t ~ dgamma(4, 2); m ~ dnorm(0.5, 2); z[i] ~ dnorm(m * i, t) for i in 1:4"

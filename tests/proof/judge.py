@@ -119,10 +119,11 @@ def judge(sketch, lowered=(), seed=0, effort=1, styles=()):
         try:
             text = sketch.text_without_loops if WRITTEN_OUT in lowered else sketch.text
             model = pybugs.loads(text, sketch.data, dialect="bugs")
+            at_load = set(rewrites)
             sampled = {unknown.name for unknown in model.posterior.unknowns}
             chosen = {name: kind for name, kind in sketch.sampler.items() if name in sampled}
             components = range(len(model.sampler().plan.components) if styles and not chosen else 0)
-            rewrites.clear()
+            rewrites &= at_load
             choices = [Choice(number, *style) for number in components for style in styles]
             with mock.patch.object(cuts, "MOST_REPEATS", SCREENING_REPEATS):
                 verdict = _trial(model, chosen, choices, sketch, 2 * seed, effort)

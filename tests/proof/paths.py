@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from pybugs.analysis import quadratic, restating
+from pybugs.analysis import quadratic
 from pybugs.engine import recorder, tiling
 from pybugs.graph import plates
 from pybugs.library import multivariate
@@ -28,7 +28,6 @@ REWRITES = {
     "terms split by cases": (separate, "split_by_cases", _changed),
     "squares compressed": (separate, "compressed", _changed),
     "separate components": (separate, "alike_components", lambda sets, *arguments: sets[0][1] is not None),
-    "restated twice": (restating, "_once_more", _found),
     "jumps screened": (ScreenTuner, "_fit", _found),
     "statements rolled": (rolling, "rolled_coordinates", _found),
     "a chosen row": (plates, "with_chosen_row", _found),

@@ -243,11 +243,12 @@ CASES = {
     ),
     "walls below a cut, about a block": case(
         "Hamiltonian",
-        "a ~ dnorm(0, 1); c <- cut(a); b ~ dnorm(0, 1); z[i] ~ dlogis(b, 1) T(-9,) for i in 1:3"
+        "a ~ dnorm(0, 1); c <- cut(a); b ~ dnorm(0, 1); z[i] ~ dlogis(b, 1) for i in 1:3; w ~ dnorm(sum(z[1:3]), 0.01)"
         "; y[i] ~ dbern(step(z[i] + c)) for i in 1:3; t <- step(z[1] + c)",
         ALONE,
         shown=["t"],
         y=[1, 1, 0],
+        w=0,
     ),
     "limits of every kind": case(
         "",
@@ -318,7 +319,6 @@ CASES = {
     "counts spread out": based("spread out", "large population", y=[2, 3, 2]),
     "nonlinear series": based("standardised steps", "nonlinear series", y=[np.nan, 1, -1, 2, 0]),
     "ranking": based("standardised steps", "ranking", y=[1, 1, 1]),
-    "smooth trend": based("restated twice", "smooth trend", y=[0, 1, 0, 2, 3, 2, 5, 4]),
     "moving limits": based("share of its range", "moving limits", y=0, y2=3),
     "multiplier": based("with its multiplier", "multiplied effects", y=[0, 3, 0]),
     "positive multiplier": case(

@@ -68,7 +68,6 @@ THRESHOLDS = {
     "analysis.full_blocks.FEWEST_PAIRS": (1, OFTEN),
     "engine.across.SHALLOWEST": (0, OFTEN),
     "moves.hamiltonian.DEAR_ASSEMBLY": (0, OFTEN),
-    "analysis.restating.MOST_REACH": (1, OFTEN),
 }
 # These take effect only with all of their fellows, which are lowered with them.
 FELLOWS = {
