@@ -17,6 +17,7 @@ FEW_SCALES = 10  # that carry Gaussian effects well. With more, the effects are 
 MOST_STAGES = 64  # effects in a unit that is integrated out, or places in a ranking: each adds to every tape
 OPERATIONS_FOR_EACH_INTEGRATED = 30  # of their factorisation, each a node of the graph
 MOST_TURNED = 6  # dimensions of a latent space that is looked at for a free orientation
+MOST_SCALES = 120  # that give up their conjugate draws for effects to be integrated out: a Wishart of 15 rows
 MOST_SHARED = 32  # leaves that integrating a node out may tie together, since that fills the Hessian
 MOST_COLOURS = 4  # sets of lanes: each recomputes what the others changed, so beyond this single leaves are cheaper
 MOST_KINDS = 12  # of component, each planned on its own: the rest go together, to keep planning short

@@ -77,7 +77,7 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
     others = component.leaves.size - count - scales
     if style.margins == "judged" and (scales <= thresholds.FEW_SCALES or 2 * others > count):
         return None
-    if not (found := margins.integrate(component.terms, *effects)):
+    if scales > thresholds.MOST_SCALES or not (found := margins.integrate(component.terms, *effects)):
         return None
     reason = "they are Gaussian in small units, and many others set their scale"
     reduced, draw = _without(component, effects[0], found, reason)
