@@ -115,7 +115,7 @@ class Quadratic:
         left, right = np.bincount(self._forms.rows, minlength=self._form_count)[self._sides[:, apart]]
         return int(left @ right) + sum(block.columns.size**2 for block in blocks)
 
-    def _pairs(self) -> Iterator[tuple[Nodes, Nodes, NDArray[np.float64], Nodes]]:
+    def _pairs(self) -> Iterator[tuple[np.ndarray, ...]]:
         """Two terms of the forms, whose atoms and factors are multiplied, with a weight and a further factor."""
         forms, (blocks, apart) = self._forms, self._blocks
         for block in blocks:
