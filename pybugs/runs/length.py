@@ -22,8 +22,9 @@ from pybugs.runs.verdict import find_problems
 
 # The aim is a Monte Carlo error near 3% of each sd. At the cap, the 5% that any run is held to is enough.
 AIMED_EFFECTIVE_DRAWS = 1000
-FIRST_DRAWS, FIRST_DRAWS_IF_SLOW, SLOW_NANOSECONDS = 10_000, 4000, 1e5
+FIRST_DRAWS, FIRST_DRAWS_IF_SLOW, SLOW_NANOSECONDS = 10_000, 4000, 5e4
 MOST_DRAWS = 50_000
+BAD_MIXING = 10  # draws for each effective one
 # The cap is this much estimated work for each chain, within limits. It is not read from the clock.
 CAP_NANOSECONDS, LEAST_CAP, GREATEST_CAP = 1.5e10, 20_000, 2_000_000
 SHARE_OF_CAP_FOR_MODES = 1 / 8
@@ -68,6 +69,11 @@ def _began_outside(run: Run) -> bool:
         least, most = later.min(axis=(1, 2)), later.max(axis=(1, 2))
         margin = (most - least) / 2 + 1e-12 * np.abs(most)
         return bool(((first.min(axis=1) < least - margin) | (first.max(axis=1) > most + margin)).any())
+
+
+def _mixes_badly(run: Run) -> bool:
+    fewest = run.draws * run.settings.chains // BAD_MIXING
+    return fewest >= _aim(run) or bool(find_problems(draws_of(run), run.continuous, (), max(fewest, FEWEST_EFFECTIVE)))
 
 
 def _never_meet(run: Run) -> bool:
@@ -141,7 +147,7 @@ def _go_further(run: Run, inspection: Inspection) -> bool:
         return False
     if run.settings.burnin is None and used + 2 * length <= cap:
         # Draws that mix badly are worth less than the tuning that a longer burn-in brings.
-        retune = "imprecise" in kinds and run.before <= DEFAULT_BURNIN
+        retune = "imprecise" in kinds and run.before <= DEFAULT_BURNIN and _mixes_badly(run)
         if kinds & {"modes", "stuck", "unconverged"} or retune or _began_outside(run):
             _start_again(run, length, min(2 * length, cap - used - length))
             return True

@@ -74,7 +74,15 @@ class Search:
         if not sent.chains:
             return weighty(places)
         self._note_leads(seen := sent.walk(SCOUT_DRAWS))
-        return weighty(gather(places, self.landscape, sent.chains, seen))
+        found = weighty(gather(places, self.landscape, sent.chains, seen))
+        heaviest = max(found, key=lambda place: place.log_mass)
+        return [place for place in found if place.chains[0] not in sent.chains or not self._is_trap(place, heaviest)]
+
+    def _is_trap(self, place: Place, heaviest: Place) -> bool:
+        """A plan that was chosen for the bulk may hold a scout in the neck of a funnel, which is high but light."""
+        if not self.run.sampler.choices or heaviest.log_mass - place.log_mass < place.margin:
+            return False
+        return scouts.usual_plan_leads(self.run, place.chains[0], heaviest, SCOUT_BURNIN)
 
     def _with_missed(self, places: list[Place]) -> list[Place]:
         run, landscape = self.run, self.landscape

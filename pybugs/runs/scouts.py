@@ -28,6 +28,7 @@ FAR = 3  # the first of them that is beyond the chains' own reach
 # The log of the mass at a distance, beside that at home: how low a shelf may lie, and a rise beyond a valley.
 SHELF, RISE, DEEPEST = 6.0, 1.0, 60.0
 STAY, FEWEST_LOOKS = 0.1, 3  # the share of its burn-in that a scout must spend in a place to have joined it
+SWEEPS_BETWEEN_LOOKS = 10
 
 
 def far_starts(run: Run, first: int, count: int) -> list[Floats]:
@@ -163,3 +164,15 @@ def settle(run: Run, scouts: Ensemble, burnin: int, known: Sequence[Place] = ())
     finally:
         run.progress.wipe()
     scouts.chains = [scout.chain for scout in party if scout.finished]
+
+
+def usual_plan_leads(run: Run, chain: Chain, place: Place, burnin: int) -> bool:
+    """Whether the plan that an audition set aside takes a chain from where it stands to this place."""
+    seed = run.seed_for(SCOUTS, run.before)
+    party = Ensemble(run.model.sampler(run.settings.sampler), [chain.position()], [seed], 1)
+    settle(run, party, burnin)
+    for _ in range(FEWEST_LOOKS):
+        party.walk(SWEEPS_BETWEEN_LOOKS)
+        if place.holds(Chain(run.sampler, party.chains[0].position(), seed).memory[run.sampler.glimpses.slots]):
+            return True
+    return False
