@@ -8,7 +8,8 @@ from scipy import stats
 
 import pybugs
 from pybugs.moves.mixture import Mixture
-from pybugs.runs import modes
+from pybugs.planning.plan import Choice
+from pybugs.runs import length, modes
 from pybugs.runs.places import Place
 from pybugs.runs.survey import survey
 
@@ -124,6 +125,20 @@ def test_a_scout_stops_only_in_a_place_that_is_known(start, staying):
     party = modes.scouts.send(run, [np.array([start])], [], 1)
     modes.scouts.settle(run, party, 500, [home])
     assert len(party.chains) == staying
+
+
+@pytest.mark.parametrize("trying, places", [(True, 1), (False, 2)])
+def test_a_scout_that_an_auditioned_plan_holds_in_a_funnel_is_no_mode(monkeypatch, trying, places):
+    y = np.random.default_rng(0).normal(0, 1.9, 100)
+    text = "model { s ~ dunif(0, 9)  for (i in 1:100) { a[i] ~ dnorm(0, 1 / (s * s))  y[i] ~ dnorm(a[i], 1) } }"
+    run = pybugs.loads(text, {"y": y}, [{"s": 1.5, "a": y / 2}]).start(iterations=1000, seed=1)
+    run.use_choices([Choice(0, "plain updates")])
+    length.plan(run)
+    length.complete(run)
+    if not trying:
+        monkeypatch.setattr(modes.scouts, "usual_plan_leads", lambda *_: False)
+    search = modes.Search(run, run.sampler.landscape, False)
+    assert len(search._with_scouts([search.home], [np.append(-14, 1e-6 * y)], [])) == places
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,6 +6,7 @@ from run_models import HIERARCHY, NORMAL, ONE_AT_A_TIME, UNIDENTIFIED, Y
 
 import pybugs
 from pybugs.planning.chain import Chain
+from pybugs.runs import length
 
 pytestmark = pytest.mark.filterwarnings("error::pybugs.BugsWarning")
 
@@ -92,3 +93,13 @@ def test_a_stopping_rule_that_meets_the_cap_is_a_problem():
     with pytest.warns(pybugs.ConvergenceWarning, match="has not reached the bound"):
         samples = pybugs.loads(NORMAL).sample(until_precise=0.01, max_iterations=5000, seed=1)
     assert abs(samples["mu"].mean() - Y.mean()) < 4 / np.sqrt(8 * samples["mu"].size)
+
+
+@pytest.mark.parametrize("stiffness, burnt_again", [(3, False), (40, True)])
+def test_a_short_first_record_is_kept_unless_it_mixes_badly(monkeypatch, stiffness, burnt_again):
+    """Each draw is correlated with the last by (k / (k + 1)) ** 2, so one in 3.6 is effective, or one in 40."""
+    monkeypatch.setattr(length, "FIRST_DRAWS", 2400)
+    model = pybugs.loads(f"model {{ a ~ dnorm(0, 1)  b ~ dnorm(0, 1)  y ~ dnorm(a + b, {stiffness}) }}", {"y": 0})
+    samples = model.sample(sampler={"a": "slice", "b": "slice"}, seed=1)
+    assert samples.converged and samples.length > 600
+    assert (samples.start > 1001) == burnt_again
