@@ -2,7 +2,8 @@
 
 Each engine runs one chain with the same burn-in. Its number of iterations comes from pilot fits: enough for the
 median data set to reach the stated ESS on its worst monitored node. Times are wall times of whole processes, from
-reading the data to writing the table. The loop uses one core, and computes no MC errors or diagnostics.
+reading the data to writing the table. The loop uses one core, and computes no MC errors or diagnostics. The last
+columns give the ESS that the worst tenth of the pilots would fall below, at those numbers of iterations.
 """
 
 import argparse
@@ -82,8 +83,8 @@ def _our_pilots(study: Study, pilots: int) -> Iterator[np.ndarray]:
         yield family.sample(PILOT_ITERATIONS, burnin=BURNIN, monitor=MONITORS, seed=seed, progress=False).values[:, 0]
 
 
-def _ess_per_iteration(pilots: Iterator[np.ndarray]) -> float:
-    return float(np.median([effective_sizes(draws).min() for draws in pilots])) / PILOT_ITERATIONS
+def _ess_per_iteration(pilots: Iterator[np.ndarray]) -> np.ndarray:
+    return np.array([effective_sizes(draws).min() for draws in pilots]) / PILOT_ITERATIONS
 
 
 def _write(study: Study, fits: int, folder: Path) -> None:
@@ -102,25 +103,28 @@ def _ours(folder: Path, iterations: int, workers: int) -> float:
 
 
 def _measure(report: Report, name: str, options: argparse.Namespace) -> None:
-    study, pilots = STUDIES[name], 1 if options.quick else 15
+    study, pilots = STUDIES[name], 1 if options.quick else 21
     engines = dict(zip(MODULES, JAGS.values(), strict=True)) if options.jags else {}
     rates = {key: _ess_per_iteration(_jags_pilots(engine, study, pilots)) for key, engine in engines.items()}
     rates["ours"] = _ess_per_iteration(_our_pilots(study, pilots))
     for fits, ess in [(20, 1000)] if options.quick else [(100, 1000), (1000, 1000)]:
-        lengths = {key: math.ceil(ess / rate) for key, rate in rates.items()}
+        lengths = {key: math.ceil(ess / np.median(rate)) for key, rate in rates.items()}
         with tempfile.TemporaryDirectory() as folder:
             _write(study, fits, Path(folder))
             loops = {key: execute(rscript("batch.R", folder, key, BURNIN, lengths[key], *MONITORS)) for key in engines}
             theirs = least(loop.seconds for loop in loops.values())
             engines = {key: engines[key] for key in engines if loops[key].seconds == theirs}  # the faster goes on
             one, every = (_ours(Path(folder), lengths["ours"], workers) for workers in (1, available_cores()))
-        report.row(name, f"{fits:,}", f"{ess:,}", theirs, one, every, theirs / every)
+        worst = {key: lengths[key] * float(np.quantile(rates[key], 0.1)) for key in (*engines, "ours")}
+        tenths = max((worst[key] for key in engines), default=math.nan), worst["ours"]
+        report.row(name, f"{fits:,}", f"{ess:,}", theirs, one, every, theirs / every, *tenths)
 
 
 def main() -> int:
     options = parse_options(__doc__, STUDIES)
     ours = "pybugs, 1 worker (s)", f"pybugs, {available_cores()} workers (s)"
-    report = Report("Model", "Fits", "ESS", "rjags loop (s)", *ours, "Times better")
+    worst = "Worst tenth's ESS, rjags", "The same, pybugs"
+    report = Report("Model", "Fits", "ESS", "rjags loop (s)", *ours, "Times better", *worst)
     for name in options.cases:
         report.attempt(name, _measure, report, name, options)
     return report.status

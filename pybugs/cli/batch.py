@@ -1,14 +1,14 @@
 """`pybugs batch`: fit one model to many data sets, and print one table."""
 
+from __future__ import annotations
+
 import argparse
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
-from pybugs.batch.datasets import data_files
-from pybugs.batch.fitting import fit_many
-from pybugs.batch.table import Batch
+from pybugs.batch.processes import local_executor
 from pybugs.cli import console
 from pybugs.cli.options import (
     add_model_options,
@@ -19,10 +19,19 @@ from pybugs.cli.options import (
     with_table_options,
 )
 from pybugs.errors import UsageError
+from pybugs.system.cores import available_cores
 from pybugs.system.extras import need
 from pybugs.system.writing import CannotWrite, KeptElsewhere, check_outputs, replacing
 
-_FORMS = {"table": lambda batch: f"{batch}\n", "csv": Batch.to_csv, "json": Batch.to_json}
+if TYPE_CHECKING:
+    from pybugs.batch.table import Batch
+
+_FORMS: dict[str, Callable[[Batch], str]] = {
+    "table": lambda batch: f"{batch}\n",
+    "csv": lambda batch: batch.to_csv(),
+    "json": lambda batch: batch.to_json(),
+}
+MOST_EARLY_WORKERS = 8  # more are started only once there are known to be fits for them
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -83,6 +92,17 @@ def _is_earlier_table(path: str) -> bool:
 
 
 def execute(options: argparse.Namespace) -> int:
+    """A few local workers start first, and do their importing while this process does its own."""
+    workers = options.workers or available_cores()
+    early = options.scheduler is None and workers <= MOST_EARLY_WORKERS
+    with local_executor(workers) if early else nullcontext() as local:
+        return _execute(options, local)
+
+
+def _execute(options: argparse.Namespace, local: Any) -> int:
+    from pybugs.batch.datasets import data_files
+    from pybugs.batch.fitting import fit_many
+
     shared = [options.file, *options.data, *options.inits]
     spare = [options.journal, options.output if options.output and _is_earlier_table(options.output) else None]
     files = data_files(options.datasets, [*shared, *spare])
@@ -100,7 +120,7 @@ def execute(options: argparse.Namespace) -> int:
             **{name: getattr(options, name) for name in ("dialect", "full_conditionals", "pick")},
             **{name: getattr(options, name) for name in ("by", "rows", "seed", "quantiles", "hpd")},
             workers=options.workers,
-            executor=client,
+            executor=client or local,
             journal=options.journal,
         )
         if batch.interrupted:
