@@ -8,7 +8,7 @@ import pybugs
 from pybugs.moves.kernels.proposals import FREEDOM
 from pybugs.moves.tuning.hamiltonian import ShapeTuner
 from pybugs.moves.tuning.metropolis import FitTuner
-from pybugs.moves.tuning.phases import autocorrelation_times
+from pybugs.moves.tuning.phases import autocorrelation_times, squared_jumps
 
 
 def tuner_of(kind, text, data):
@@ -59,3 +59,10 @@ def test_a_field_is_approximated_by_its_mean_curvature_and_slope(states):
     curvature = design.T * rates @ design
     mode = np.linalg.solve(curvature + np.diag([1] + [2] * n), design.T @ (y - rates) + curvature @ seen.mean(0))
     assert_allclose(memory[fit.state], mode, atol=1e-6)
+
+
+def test_squared_jumps_and_the_times_that_they_imply():
+    seen = 1e6 + np.random.default_rng(1).normal(size=(50, 3)).cumsum(0) * [1, 5, 0]
+    jumps, times = squared_jumps(seen)
+    assert_allclose(jumps, np.square(np.diff(seen, axis=0)).mean(0))
+    assert_allclose(times, [*(4 * seen.var(0)[:2] / jumps[:2] - 1), 0])

@@ -51,6 +51,21 @@ def column_times(seen: Floats, rows: int, columns: int, work: Floats, times: Flo
 
 
 @kernel
+def column_jumps(seen: Floats, rows: int, columns: int, work: Floats) -> int:
+    """`work` has three rows of zeros, which get the mean squared jumps, the times that they imply, and scrap."""
+    jumps, squares, sums = work, work + columns, work + 2 * columns
+    for row in range(1, rows):
+        for k in range(columns):
+            x, jump = seen[row * columns + k] - seen[k], seen[row * columns + k] - seen[(row - 1) * columns + k]
+            jumps[k], squares[k], sums[k] = jumps[k] + jump * jump, squares[k] + x * x, sums[k] + x
+    for k in range(columns):
+        jumps[k] /= rows - 1
+        time = 4 * (squares[k] - sums[k] * sums[k] / rows) / rows / jumps[k] - 1
+        squares[k] = time if time < math.inf else 0.0
+    return 0
+
+
+@kernel
 def heights_at(v: Memory, b: Block, count: int, points: Floats, heights: Floats) -> int:
     """The density of a lone lane, or NaN beyond its limits. The state is left as it was."""
     d = b.width

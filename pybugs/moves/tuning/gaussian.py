@@ -8,7 +8,7 @@ from pybugs.algebra import Nodes
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.kernels.gaussian import BLOCK, CARRIED, SINGLY, WAYS
 from pybugs.moves.tuning.metropolis import FitTuner
-from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times
+from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window, autocorrelation_times, squared_jumps
 
 WAY_AFTER = {Phase.ARRIVED: SINGLY, Phase.FIRST_TRIAL: BLOCK}
 FEWEST_FOR_A_TRIAL = 50  # a shorter burn-in is too precious for trials
@@ -32,7 +32,7 @@ class WayTuner(Tuner):
         tried = CARRIED if rates[CARRIED] == 1 else BLOCK if rates[BLOCK] == 1 else SINGLY
         if long_enough and window.phase != Phase.SETTLING:
             self.times.of(memory)[tried] = autocorrelation_times(seen).max()
-            self.jumps.of(memory)[tried] = np.square(np.diff(seen, axis=0)).mean(0) * len(seen) / window.sweeps
+            self.jumps.of(memory)[tried] = squared_jumps(seen)[0] * len(seen) / window.sweeps
         way = WAY_AFTER.get(window.phase, self.strongest) if long_enough else self.strongest
         rates[BLOCK], rates[CARRIED] = way >= BLOCK, way == CARRIED
         # Only the strongest way can reach a plateau in a variance.

@@ -6,7 +6,7 @@ import numpy as np
 
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.kernels.hamiltonian import ANGLE, LONGEST, QUARTER_TURN
-from pybugs.moves.tuning.phases import Array, Phase, Window
+from pybugs.moves.tuning.phases import Array, Phase, Window, squared_jumps
 
 FEWEST_TO_JUDGE = 40  # draws
 # Autocorrelation times. A long path leaves the squares of well-fitted leaves one of 3, so less is no aim.
@@ -34,11 +34,10 @@ class PathLength:
             return
         if len(seen) < FEWEST_TO_JUDGE:
             return
-        jumps = np.square(np.diff(seen, axis=0)).mean(0)
+        jumps, times = squared_jumps(seen)
         if tried > 1 and not np.log(jumps[before > 0] / before[before > 0]).mean() > LEAST_GAIN * math.log(tried):
             self._scale(memory, 1 / tried)
             return
-        times = np.nan_to_num(4 * seen.var(0) / jumps - 1, posinf=0.0)
         if window.phase < Phase.CHECKING and (slowest := times.max()) > WORTH_LENGTHENING:
             factor[0] = min(math.sqrt(slowest / AIM), MOST_AT_ONCE, MOST_TURNS / turns)
             before[:] = np.where(times > slowest / 2, jumps, 0.0)

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.moves.kernels.tuning import column_times
+from pybugs.moves.kernels.tuning import column_jumps, column_times
 from pybugs.system.records import read_only
 
 Array = NDArray[np.float64]
@@ -70,3 +70,10 @@ def autocorrelation_times(seen: Array) -> Array:
     times = np.empty(columns)
     column_times(np.ascontiguousarray(seen, np.float64), rows, columns, np.zeros((4, columns)), times)
     return times
+
+
+def squared_jumps(seen: Array) -> tuple[Array, Array]:
+    """For each column, its mean, and the autocorrelation time that it implies, or 0 if the column never moved."""
+    work = np.zeros((3, seen.shape[1]))
+    column_jumps(np.ascontiguousarray(seen, np.float64), *seen.shape, work)
+    return work[0], work[1]
