@@ -46,7 +46,7 @@ def _guide(own: Terms, leaves: Nodes, scaled: bool) -> _Guide | None:
     if quadratic.rest.size or not quadratic.covers or (scaled and not quadratic.scale_leaves.size):
         return None
     entries = quadratic.entries()
-    if entries.rows.size > leaves.size or not (entries.q.interval()[0] >= 0).all():
+    if entries.rows.size > leaves.size or not (entries.q.interval()[0] > 0).all():
         return None
     return _Guide(leaves, entries.b / entries.q, 1 / sqrt(entries.q))
 
