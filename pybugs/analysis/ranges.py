@@ -1,8 +1,8 @@
-"""Restates a node that is uniform between other unknowns as its share of the way from one to the other."""
+"""Restates leaves that have limits as leaves that have none."""
 
 import numpy as np
 
-from pybugs.algebra import Expr, ilogit, log, maximum, minimum, require, softplus, store
+from pybugs.algebra import Expr, Nodes, exp, ilogit, log, maximum, minimum, require, softplus, store
 from pybugs.algebra.forks import adopted
 from pybugs.analysis.restating import Restatement
 from pybugs.analysis.terms import Group, Terms, leaves_of
@@ -21,7 +21,7 @@ def _has_moving_limits(group: Group) -> bool:
 
 
 def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement | None:
-    """Limits that jump with a discrete leaf are left as they are.
+    """For nodes that are uniform between other unknowns. Limits that jump with a discrete leaf are left as they are.
 
     So are limits that meet the node in no other term, as in a hierarchy: the data may then fix the node itself.
     """
@@ -50,3 +50,15 @@ def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement 
     restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved, linked=True), kept.weights)
     share = minimum(maximum((x - lo) / width, LEAST_SHARE), 1 - LEAST_SHARE)
     return Restatement(restated, old, solved, (log(share) - log(1 - share)).nodes(graph), new)
+
+
+def as_logs(terms: Terms, leaves: Nodes) -> Restatement:
+    """Those with just one limit become the logs of their distances from it."""
+    graph = terms.graph
+    old = leaves[np.isfinite(graph.lo[leaves]) != np.isfinite(graph.hi[leaves])]
+    floored = np.isfinite(graph.lo[old])
+    edge, sign, new = np.where(floored, graph.lo[old], graph.hi[old]), np.where(floored, 1, -1), graph.leaves(old.size)
+    solved = (edge + exp(u := Expr.of(graph, new)) * sign).nodes(graph)
+    restated = Terms.adding(graph, graph.substitute(terms.nodes, old, solved), terms.weights).plus(u)
+    starts = log(maximum((Expr.of(graph, old) - edge) * sign, store.EXTREME))
+    return Restatement(restated, old, solved, starts.nodes(graph), new)

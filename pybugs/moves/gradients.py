@@ -7,19 +7,21 @@ from pybugs.algebra.calculus import rough_nodes
 from pybugs.algebra.graph import Operations
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.ranges import as_logs
 from pybugs.analysis.terms import Group, leaves_of
 from pybugs.moves.hamiltonian import hamiltonian
 from pybugs.moves.metropolis import block
 from pybugs.moves.nuts import nuts
+from pybugs.moves.restated import restated
 from pybugs.moves.step import Rest, Step
 
 FEWEST_LEAVES = 3  # fewer are left to a fitted proposal
 
 
 def _hemmed(component: Component, group: Group) -> bool:
+    """A path can bounce off a few limits, but not off many that the posterior leans on, as it often does on 0."""
     lo, hi = component.graph.lo[group.flat], component.graph.hi[group.flat]
-    near = (hi - lo < thresholds.LOOSE) | (np.isfinite(lo) != np.isfinite(hi))
-    return group.size > thresholds.SMALL and bool(near.any())
+    return group.size > thresholds.SMALL and bool((np.isfinite(lo) != np.isfinite(hi)).any())
 
 
 def _sloped(component: Component, groups: list[Group]) -> list[Group]:
@@ -66,6 +68,18 @@ def _meet_in_a_solver(component: Component) -> bool:
     solvers = [op for op, primitive in Operations.primitives.items() if primitive.link and primitive.fills]
     solved = cone[np.isin(graph.op[cone], solvers)]
     return bool(solved.size and 2 * np.isin(leaves, graph.leaves_of(solved[-1:])).sum() > leaves.size)
+
+
+def hemmed_plates(component: Component, rest: Rest) -> list[Step] | None:
+    """Only where no other move reads these leaves."""
+    if not (component.is_smooth_and_intact and component.may_defer) or component.style.block in ("fitted", "none"):
+        return None
+    if not (hemmed := [group for group in component.groups if _hemmed(component, group)]):
+        return None
+    if not (hemmed := [group for group in hemmed if group not in component.scales]):
+        return None
+    reason = "many limits would stand in the way of a path"
+    return restated(component, rest, lambda terms, _: as_logs(terms, leaves_of(hemmed)), "restated in logs", reason)
 
 
 def gradient_block(component: Component, rest: Rest) -> list[Step] | None:

@@ -26,7 +26,7 @@ class Restated(Step):
         return Move(self.leaves[:0], Move.NOTHING)
 
 
-def _restated(
+def restated(
     component: Component,
     rest: Rest,
     restate: Callable[[Terms, list[Group]], Restatement | None],
@@ -38,32 +38,32 @@ def _restated(
     found = restate(component.terms, [g for g in component.groups if g.unknown.name not in component.chosen])
     if found is None:
         return None
-    restated = component.rewritten(found.terms, [found.group(g) for g in component.groups], density=found.terms)
-    return [Restated(*Step.basics(restated, kind, reason, found.new), found), *rest(restated)]
+    changed = component.rewritten(found.terms, [found.group(g) for g in component.groups], density=found.terms)
+    return [Restated(*Step.basics(changed, kind, reason, found.new), found), *rest(changed)]
 
 
 def recursion_in_its_states(component: Component, rest: Rest) -> list[Step] | None:
     reason = "each innovation reaches every later term, and each state only its neighbours"
-    return _restated(component, rest, innovations_as_states, "restated as states", reason)
+    return restated(component, rest, innovations_as_states, "restated as states", reason)
 
 
 def redundant_multipliers(component: Component, rest: Rest) -> list[Step] | None:
     reason = "a multiplier of effects that have their own sd is one more scale of them"
-    return _restated(component, rest, multipliers_as_scales, "restated with its multiplier", reason)
+    return restated(component, rest, multipliers_as_scales, "restated with its multiplier", reason)
 
 
 def within_moving_limits(component: Component, rest: Rest) -> list[Step] | None:
     reason = "its limits move with other nodes, and would stand in their way"
-    return _restated(component, rest, as_shares_of_their_ranges, "restated as a share of its range", reason)
+    return restated(component, rest, as_shares_of_their_ranges, "restated as a share of its range", reason)
 
 
 def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
     reason = "a few wide counts can then join the other parameters"
 
-    def in_one_block(restated: Component) -> list[Step]:
+    def in_one_block(changed: Component) -> list[Step]:
         """Their density moves in steps, so it has no gradient to follow."""
-        style = restated.style
-        large = style.block == "judged" and restated.leaves.size > thresholds.SMALL
-        return rest(replace(restated, style=replace(style, block="fitted")) if large else restated)
+        style = changed.style
+        large = style.block == "judged" and changed.leaves.size > thresholds.SMALL
+        return rest(replace(changed, style=replace(style, block="fitted")) if large else changed)
 
-    return _restated(component, in_one_block, counts_as_reals, "restated as continuous", reason)
+    return restated(component, in_one_block, counts_as_reals, "restated as continuous", reason)

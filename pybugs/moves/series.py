@@ -29,10 +29,11 @@ class Interwoven(Move):
 
 @read_only
 class AsStated(Step):
-    """Runs `steps`, whose terms are those from before the restatement. Its `leaves` are the restated ones."""
+    """Runs `steps`, whose terms are those from before the restatement. It rewrites the restated leaves too."""
 
     restatement: Restatement
     steps: tuple[Step, ...]
+    seldom_beaten = True
 
     @property
     def inner(self) -> tuple[Step, ...]:
@@ -72,7 +73,7 @@ def _in_both_views(component: Component, rest: Rest, found: Restatement, held: l
     return [
         Restated(*Step.basics(restated, "restated as standardised steps", reason, found.new), found),
         *rest(restated),
-        AsStated(*Step.basics(restated, "", "", found.new), found, tuple(rest(parameters))),
+        AsStated(*Step.basics(restated, "", "", restated.leaves), found, tuple(rest(parameters))),
     ]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from pybugs.algebra import Nodes
 from pybugs.analysis import thresholds
+from pybugs.moves.hamiltonian import HamiltonianBlock
 from pybugs.moves.move import Array
 from pybugs.moves.nuts import NutsBlock
 from pybugs.moves.tuning.phases import autocorrelation_times
@@ -25,6 +26,7 @@ from pybugs.system.records import read_only
 FEWEST_SWEEPS, MOST_TUNING, MOST_DRAWS = 100, 3000, 2000  # of a trial
 NUTS_TUNING, USUAL_SWEEPS = 300, 400
 LONGEST_TRIAL, SHORT_WORK = 6000, 5e7  # sweeps, or nanoseconds if that is more
+LONGER_PATHS = 4  # times the usual cost of a Hamiltonian block
 OVERRUN = 1.5  # times its budget
 UNMEASURED = 10  # times the least that a plan can cost, if it has too few effective draws to say more
 TIMES_TO_MEASURE = 30  # autocorrelation times
@@ -68,7 +70,8 @@ def slow_components(chain: Chain) -> list[int]:
         return []
     leaves = sampler.posterior.leaves[np.intersect1d(sampler.live_places, watched_places(sampler.posterior))]
     if len(seen) * chain.recent_thin < thresholds.PATIENT_SWEEPS:
-        slow &= ~np.isin(leaves, gathered(step.leaves for step in sampler.plan.all_steps() if step.seldom_beaten))
+        good = gathered(step.leaves for step in sampler.plan.all_steps() if step.seldom_beaten)
+        slow &= ~np.isin(sampler.restated(leaves), good)
     worst = [prices[slow & np.isin(leaves, own)].max(initial=0) for own in sampler.plan.components]
     return [int(number) for number in np.argsort(worst)[::-1][:MOST_COMPONENTS] if worst[number]]
 
@@ -146,9 +149,13 @@ class Audition:
 
     @staticmethod
     def _tuning_sweeps(sampler: Sampler, budget: float) -> int:
-        """NUTS may need far longer paths than its cost allows for, and gains little from a long burn-in."""
-        by_nuts = any(isinstance(step, NutsBlock) for step in sampler.plan.all_steps())
-        return int(min(budget / 2 / sampler.cost, NUTS_TUNING if by_nuts else MOST_TUNING))
+        """Paths may be far longer than their cost allows for, and NUTS gains little from a long burn-in."""
+        sweeps, steps = budget / 2 / sampler.cost, list(sampler.plan.all_steps())
+        if any(isinstance(step, NutsBlock) for step in steps):
+            return int(min(sweeps, NUTS_TUNING))
+        if any(isinstance(step, HamiltonianBlock) for step in steps):
+            sweeps = min(sweeps, max(sweeps / LONGER_PATHS, NUTS_TUNING))
+        return int(min(sweeps, MOST_TUNING))
 
     def hold(self, work_done: float) -> Iterator[None]:
         """Yields now and then. Each trial gets the work in which the best plan so far makes some effective draws."""

@@ -57,6 +57,7 @@ MATCHERS: list[Matcher] = [
     conjugate.linchpins,
     gaussian.gaussian_blocks,
     metropolis.small_component,
+    gradients.hemmed_plates,
     rotations.free_orientation,
     gradients.gradient_block,
     # These take what they can of what is left.

@@ -135,11 +135,10 @@ class Sampler:
 
         Draws stand in place of the leaves that the sweep integrates out.
         """
-        nodes = grafted(self.graph, nodes)
+        nodes, draws = grafted(self.graph, nodes), gathered(step.values for step in self._deferred)
         for restatement in self._restatements:
-            nodes = restatement.applied(nodes)
+            nodes, draws = np.split(restatement.applied(np.append(nodes, draws)), [nodes.size])
         if self._deferred:
-            draws = gathered(step.values for step in self._deferred)
             nodes = self.graph.substitute(nodes, self._integrated, draws, linked=True)
         return nodes
 

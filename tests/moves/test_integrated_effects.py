@@ -138,3 +138,17 @@ def test_a_multiplier_that_starts_at_zero(prior):
     weights = np.prod(np.sum(masses, 1), 0) * stats.gamma.pdf(3 * t, 3) * (1 if "unif" in prior else stats.norm.pdf(c))
     assert_mean(abs(samples["c"]), c, weights)
     assert_mean(samples["c"] * samples["u[3]"], (masses[2] * effect).sum(0) / masses[2].sum(0), weights)
+
+
+def test_a_plate_that_leans_on_its_limit_beside_states_that_are_summed_out():
+    y = np.arange(12) % 3 * 2
+    text = """c ~ dnorm(0, 1)  for (j in 1:12) { u[j] ~ dnorm(0, 1) T(, 0.2)  z[j] ~ dbern(0.7)
+        y[j] ~ dbin(z[j] * ilogit(u[j] + c), 5) }"""
+    samples = sampled(text, {"y": y}, "restated in logs", ["c", "u[3]", "z[1]"])
+    c, u = midpoints(-5, 5, 300), midpoints(-6, 0.2, 600)[:, None]
+    present = 0.7 * stats.binom.pmf(y[:, None, None], 5, special.expit(u + c)) * stats.norm.pdf(u)
+    masses = present.sum(1) + 0.3 * (y == 0)[:, None] * stats.norm.pdf(u).sum()
+    weights = masses.prod(0) * stats.norm.pdf(c)
+    assert_mean(samples["c"], c, weights)
+    assert_mean(samples["u[3]"], (present[2] * u).sum(0) / masses[2], weights)
+    assert_mean(samples["z[1]"], present[0].sum(0) / masses[0], weights)

@@ -132,6 +132,10 @@ CASES = {
         " for (i in 1:5) { y[i] ~ dnorm(inprod(p[i, ], p[i + 1, ]) + equals(i, 5) * p[6, 1], 0.3) }",
         "random reflection",
     ),
+    "hamiltonian in a box": (
+        "c ~ dnorm(0, 1)  for (j in 1:12) { u[j] ~ dunif(-1, 2)  y[j] ~ dbern(ilogit(u[j] + c)) }",
+        "Hamiltonian",
+    ),
     "slice": (EFFECTS + " y ~ dnorm(u[1] + u[2], 0.3)  n ~ dpois(3 * t)", "slice", {"u": "slice", "t": "slice"}),
     "count slice": ("n ~ dpois(9)  y ~ dnorm(n, 0.1)", "slice", {"n": "slice"}),
     "metropolis": (
