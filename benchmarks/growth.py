@@ -48,7 +48,7 @@ def by_command(job: Job) -> list[float]:
         for name, text in files.items():
             (Path(folder) / name).write_text(text)
         words = ["--data", f"{folder}/data", *(["--inits", f"{folder}/inits"] if job.inits else [])]
-        words += ["--iterations", SWEEPS, "--burnin", SWEEPS, "--seed", 1, "--monitor", *job.monitor]
+        words += ["--iter", SWEEPS, "--burnin", SWEEPS, "--seed", 1, *(f"--monitor={node}" for node in job.monitor)]
         finished = execute([sys.executable, "-m", "pybugs", "run", f"{folder}/model", *words], memory=True)
     return [finished.seconds, finished.megabytes]
 
