@@ -52,6 +52,7 @@ def suggested(graph: Graph, atoms: Nodes, weights: np.ndarray) -> np.ndarray:
     first, last = graph.start[inner], graph.start[inner + 1] - 1
     is_sum = (ops > store.LEAF) & (graph.op[inner] == store.LINEAR) & (graph.op[graph.arg[first]] == store.LEAF)
     shifted = is_sum & (graph.arg[last] == store.ONE) & (ops != store.LOG) & (ops != store.MULTIPLY)
+    shifted &= (ops == store.SQUARE) | (graph.weight[first] > 0)  # the factorial of what is left is no datum
     data = np.where(shifted, -graph.weight[last] / graph.weight[first], np.where(ops == store.LOG, weights, 0.0))
     hidden = (ops == store.SQUARE) & ~is_sum & (graph.op[inner] != store.LEAF)
     return np.where(hidden, np.nan, np.maximum(data, 0.0))
@@ -146,4 +147,4 @@ def populations(terms: Terms, groups: list[Group]) -> Populations | None:
         return None
     seen = Summands(graph, owners(graph, seen.atoms, sizes)[0], seen.atoms, seen.weights, seen.factors)
     survives = np.arange(leaves.size) < count
-    return Populations(leaves, as_nodes(size_of), survives, sizes, before, *rates, turnover, others, seen)
+    return Populations(leaves, as_nodes(size_of), survives, sizes, before, rates[0], rates[1], turnover, others, seen)

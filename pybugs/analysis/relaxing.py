@@ -40,7 +40,7 @@ from pybugs.native import maths
 from pybugs.native.jit import choose, inline
 from pybugs.system.records import read_only
 
-FEWEST_VALUES = 8
+FEWEST_VALUES = 3
 LEAST_SEEN = 2.0  # in the data, for each count
 STEEPEST = 4.0  # lean
 LEAST_VARIANCE, LARGEST = 0.5, 1e100

@@ -222,7 +222,7 @@ def summed_forward(component: Component, rest: Rest) -> list[Step] | None:
     terms = found.others.plus(where(inside, total, held))
 
     drawn, possible = _backward(found, levels, filtered, matrices), total > -np.inf
-    values = (where(test[lane], drawn, current).nodes(graph) for test in (possible & inside, possible))
+    values, anew = (where(test[lane], drawn, current).nodes(graph) for test in (possible & inside, possible))
     first_caps = np.minimum(FIRST_SPAN * seen + FIRST_MARGIN, room - 1)
     kind_of_step, reason = (
         "summed out by the forward algorithm, then drawn",
@@ -230,11 +230,12 @@ def summed_forward(component: Component, rest: Rest) -> list[Step] | None:
     )
     step = Forward(
         *Step.basics(component, kind_of_step, reason, leaves),
-        *values,
+        values,
+        anew,
         tops.nodes(graph),
         caps,
         np.append(first_caps, first_caps.max()),
-        tuple(rest(component.only(counts, may_defer=False))),
+        tuple(rest(component.only(counts, may_defer=False, style=replace(component.style, restates=False)))),
     )
     others = [group for group in component.groups if group not in counts]
     style = replace(component.style, block="fitted") if component.style.block == "judged" else component.style

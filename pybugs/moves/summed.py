@@ -3,15 +3,14 @@
 import numpy as np
 
 from pybugs.algebra import store
-from pybugs.algebra.forks import adopted
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component, alike_components
 from pybugs.analysis.conjugacy import Conditional
 from pybugs.analysis.elimination import Elimination, Scores, eliminate, split_by_cases, sum_within_window
 from pybugs.analysis.structure import independent_sets
 from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.moves.counts import has_wide_populations, is_size, large_populations, small_populations  # noqa: F401
 from pybugs.moves.step import Draw, Integrated, Rest, Step
-from pybugs.posterior.parts import gathered
 
 
 def _pick_gaussians(component: Component, states: list[Group], touched: np.ndarray) -> bool:
@@ -72,33 +71,10 @@ def _summable(component: Component, states: list[Group]) -> tuple[list[Group], s
     return None
 
 
-def _follows_counts(component: Component, group: Group) -> bool:
-    """Whether it is a count, and other counts are among its arguments."""
-    graph, part = component.graph, group.unknown.part
-    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
-        return False
-    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
-    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
-
-
-def _has_wide_populations(component: Component) -> bool:
-    """Whether some counts follow others, with too many pairs of values for a table."""
-    wide = [
-        g for g in component.discrete if value_counts(component.graph, g.flat).max() ** 2 > thresholds.LARGEST_TABLE
-    ]
-    return any(_follows_counts(component, group) for group in wide)
-
-
-def _is_size(component: Component, group: Group) -> bool:
-    """Whether it is rather a count than a state. A first size is often given a flat prior over categories."""
-    is_state = any(x.ndim > 1 and not x.is_constant for x in group.unknown.part.parameters)
-    return not is_state and value_counts(component.graph, group.flat).max() > thresholds.MOST_ORDERED
-
-
 def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     states = [group for group in component.groups if component.is_finite(group)]
-    if states and component.style.sums == "judged" and _has_wide_populations(component):
-        states = [group for group in states if not _is_size(component, group)]
+    if states and component.style.sums == "judged" and has_wide_populations(component):
+        states = [group for group in states if not is_size(component, group)]
     if not states or not (summable := _summable(component, states)):
         return None
     _, reason, found = summable
@@ -125,28 +101,6 @@ def abundances_summed_out(component: Component, rest: Rest) -> list[Step] | None
             draw = Integrated(*basics, found[1], for_record=component.may_defer)
             return [*(abundances_summed_out(reduced, rest) or rest(reduced)), draw]
     return None
-
-
-def small_populations(component: Component, rest: Rest) -> list[Step] | None:
-    """The sums have no gradient, so the other leaves must be few enough for a fitted proposal."""
-    if component.style.sums == "never" or leaves_of(component.smooth).size > thresholds.LARGEST_FITTED:
-        return None
-    if not any(_follows_counts(component, group) for group in component.discrete):
-        return None
-    from pybugs.moves.forward import summed_forward
-
-    return summed_forward(component, rest)
-
-
-def large_populations(component: Component, rest: Rest) -> list[Step] | None:
-    style = component.style
-    if not style.restates or style.block not in ("judged", "hamiltonian") or component.private[0].size:
-        return None
-    if not any(_follows_counts(component, group) for group in component.discrete):
-        return None
-    from pybugs.moves.relaxed import relaxed_block
-
-    return relaxed_block(component, rest)
 
 
 def counts_in_a_window(component: Component, rest: Rest) -> list[Step] | None:

@@ -45,7 +45,7 @@ class RelaxedTuner(Tuner):
         # To keep off the wall of a running total, every count in it would have to be held.
         self.of_totals = np.bincount(walls.rows, np.append(found.before, -1)[walls.atoms] >= 0) > 2
 
-    def _room(self, counts: Array) -> Array:
+    def _room(self, counts: Array) -> np.ndarray:
         """From each wall."""
         walls = self.found.walls
         return np.bincount(walls.rows, walls.weights * np.append(counts, 1.0)[walls.atoms])
@@ -118,7 +118,9 @@ class RelaxedTuner(Tuner):
 
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
         seen, counts = np.split(seen, [self.inner.traced.size], axis=1)
-        free = self._choose(memory, counts[len(counts) // 3 :]) if window.phase <= Phase.SETTLING else memory[self.free]
+        free = memory[self.free] > 0
+        if window.phase <= Phase.SETTLING:
+            free = self._choose(memory, counts[len(counts) // 3 :])
         if changed := (free != memory[self.free]).any():
             self._hold(memory, seen, free)
         self._allow_for_noise(memory)

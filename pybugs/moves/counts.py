@@ -1,0 +1,85 @@
+"""Matchers for counts that depend on other counts. Each imports its move only when it may take a model."""
+
+from pybugs.algebra.forks import adopted
+from pybugs.analysis import thresholds
+from pybugs.analysis.component import Component
+from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.moves.step import Rest, Step
+from pybugs.posterior.parts import gathered
+
+MOST_FILTERED = 600  # counts, since a filter's work grows as their square
+
+
+def _follows_counts(component: Component, group: Group) -> bool:
+    """Whether it is a count, and other counts are among its arguments."""
+    graph, part = component.graph, group.unknown.part
+    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
+        return False
+    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
+    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
+
+
+def has_wide_populations(component: Component) -> bool:
+    """Whether some counts follow others, with too many pairs of values for a table."""
+    wide = [
+        g for g in component.discrete if value_counts(component.graph, g.flat).max() ** 2 > thresholds.LARGEST_TABLE
+    ]
+    return any(_follows_counts(component, group) for group in wide)
+
+
+def is_size(component: Component, group: Group) -> bool:
+    """Whether it is rather a count than a state. A first size is often given a flat prior over categories."""
+    chances, values = (
+        [x for x in group.unknown.part.parameters if x.ndim > 1],
+        value_counts(component.graph, group.flat),
+    )
+    if group.unknown.part.distribution.ndim or not chances:
+        return bool(values.max() > 2)
+    return chances[0].is_constant and values.max() > thresholds.MOST_ORDERED
+
+
+def small_populations(component: Component, rest: Rest) -> list[Step] | None:
+    """The sums have no gradient, so the other leaves must be few enough for a fitted proposal."""
+    if component.style.sums == "never" or leaves_of(component.smooth).size > thresholds.LARGEST_FITTED:
+        return None
+    if not any(_follows_counts(component, group) for group in component.discrete):
+        return None
+    from pybugs.moves.forward import summed_forward
+
+    return summed_forward(component, rest)
+
+
+def series_of_counts(component: Component, rest: Rest) -> list[Step] | None:
+    if component.style.sums == "never" or component.style.block != "judged" or component.private[0].size:
+        return None
+    counts = [group for group in component.discrete if is_size(component, group)]
+    if not (0 < leaves_of(component.smooth).size <= thresholds.SMALL and leaves_of(counts).size <= MOST_FILTERED):
+        return None
+    if not any(_follows_counts(component, group) for group in counts):
+        return None
+    from pybugs.moves.particles import particle_block
+
+    return particle_block(component, counts, rest)
+
+
+def large_populations(component: Component, rest: Rest) -> list[Step] | None:
+    style = component.style
+    if not style.restates or style.block not in ("judged", "hamiltonian") or component.private[0].size:
+        return None
+    if not any(_follows_counts(component, group) for group in component.discrete):
+        return None
+    from pybugs.moves.relaxed import relaxed_block
+
+    return relaxed_block(component, rest)
+
+
+def dependent_counts(component: Component, rest: Rest) -> list[Step] | None:
+    counts = [group for group in component.discrete if is_size(component, group)]
+    if component.style.only_slices or not any(_follows_counts(component, group) for group in counts):
+        return None
+    graph, leaves = component.graph, leaves_of(counts)
+    if graph.incidence(component.terms.nodes, leaves, thresholds.MOST_STEPS_TO_TIE) is None:
+        return None
+    from pybugs.moves.lattice import short_steps
+
+    return [short_steps(component, leaves), *rest(component.without(counts))]
