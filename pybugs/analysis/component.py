@@ -1,5 +1,6 @@
 """A connected set of unknowns as the matchers see it: its density, and the leaves that still need a move."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -52,6 +53,7 @@ class Component:
     states: Nodes = field(default_factory=lambda: NO_LEAVES)  # discrete leaves beside it, with moves of their own
     outside: Terms | None = None  # the other terms of those
     labels: tuple[Nodes, Nodes] | None = None
+    likelihood: Callable[[], Nodes] = field(default=NO_LEAVES.copy)  # the model's factors for its data, unopened
     known: dict[Any, Any] = field(default_factory=dict)  # analyses, which hold while the terms do
 
     @property

@@ -8,8 +8,9 @@ from pybugs.analysis.component import Component
 from pybugs.analysis.multipliers import multipliers_as_scales
 from pybugs.analysis.ranges import as_shares_of_their_ranges
 from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
-from pybugs.analysis.terms import Group, Terms
+from pybugs.analysis.terms import Group, Terms, leaves_of
 from pybugs.engine.layout import Layout
+from pybugs.moves.counts import has_wide_populations
 from pybugs.moves.move import Move
 from pybugs.moves.step import Rest, Step
 from pybugs.system.records import read_only
@@ -58,6 +59,8 @@ def within_moving_limits(component: Component, rest: Rest) -> list[Step] | None:
 
 
 def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
+    if leaves_of(component.discrete).size > thresholds.MOST_COUNTS and has_wide_populations(component):
+        return None
     reason = "a few wide counts can then join the other parameters"
 
     def in_one_block(changed: Component) -> list[Step]:

@@ -22,6 +22,7 @@ from pybugs.moves.restated import Restated
 from pybugs.moves.step import Draw, Repeated, Step
 from pybugs.planning.matchers import MATCHERS
 from pybugs.planning.styles import STYLES, USUAL
+from pybugs.posterior.parts import Side
 from pybugs.posterior.rolling import rolled_unknowns
 from pybugs.posterior.target import Posterior
 from pybugs.system.records import read_only
@@ -134,6 +135,7 @@ def make_plan(posterior: Posterior, overrides: Mapping[str, str], choices: Seque
         entire = Component(
             terms, _by_range(graph, groups), USUAL, terms, fixed=fixed, chosen=dict(overrides), private=private
         )
+        entire = replace(entire, likelihood=lambda: posterior.factors[posterior.sides() == Side.LIKELIHOOD])
         if posterior.cut_leaves.size:
             return _in_stages(entire, posterior, fixed)
         if private[0].size or not groups:  # full conditionals join leaves that no term does
