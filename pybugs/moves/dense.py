@@ -47,6 +47,16 @@ def _scales(layout: Layout, sets: list[Nodes]) -> Record:
     return Record(scales)
 
 
+def _local_records(layout: Layout, leaves: Nodes, units: Nodes) -> tuple[Record, Record]:
+    offers = record(
+        shrinkage.Offers,
+        units=units,
+        fit=layout.reserve(shrinkage.FIT, [0.0, 1.0]),
+        **{name: layout.reserve(units.size) for name in ("gain", "change", "tilt", "batch")},
+    )
+    return _scales(layout, [leaves]), Record(offers)
+
+
 def _shifted_sets(found: DenseRegression) -> list[Nodes]:
     """Each shared scale, and any plate of local ones through which it acts, since that would hold it back."""
     graph, shared = found.likelihood.graph, leaves_of(found.shared)
@@ -112,8 +122,9 @@ class RegressionMove(Move):
             inner.append(self._carrying(layout, _shifted_sets(found), reweigh))
             tapes.append(inner[0].tape)
         if offers := [self._offers(layout, group.flat, units) for group, units in found.local]:
+            swaps = [self._swap(layout, g.flat, units) for g, units in found.local if g.size >= thresholds.WIDE][:1]
             rounds = np.clip(SHARE_OF_OFFERS * sum(t.cost for t in tapes) / sum(t.cost for t in offers), 1, MOST_ROUNDS)
-            tapes += [tape for offer in offers * int(rounds) for tape in (offer, self._prior)][:-1]
+            tapes += [tape for offer in swaps + offers * int(rounds) for tape in (offer, self._prior)][:-1]
         if not exact:
             tapes.append(Tape.calling(dense.learn_weights, None, self._model, layout.reserve(3 * rows)))
         super().__init__(leaves_of(found.groups), Tape.joining(*tapes), tuple(inner))
@@ -180,15 +191,13 @@ class RegressionMove(Move):
         return products + self._factor_cost(count) + self._paths * (steps + 1) * step
 
     def _offers(self, layout: Layout, leaves: Nodes, units: Nodes) -> Tape:
-        offers = record(
-            shrinkage.Offers,
-            units=units,
-            fit=layout.reserve(shrinkage.FIT, [0.0, 1.0]),
-            **{name: layout.reserve(units.size) for name in ("gain", "change", "tilt", "batch")},
-        )
         cost = self._prior.cost + 2 * self._heights.cost + min(units.size, 2 * USUAL_CHOSEN) * self._value.cost
         cost += units.size * (OFFER_COST + PRODUCT_COST * self._rows)
-        return Tape.calling(shrinkage.move_locals, None, self._model, _scales(layout, [leaves]), offers, cost=cost)
+        return Tape.calling(shrinkage.move_locals, None, self._model, *_local_records(layout, leaves, units), cost=cost)
+
+    def _swap(self, layout: Layout, leaves: Nodes, units: Nodes) -> Tape:
+        cost = self._prior.cost + 2 * (self._heights.cost + self._value.cost + self._pass_cost)
+        return Tape.calling(shrinkage.swap, None, self._model, *_local_records(layout, leaves, units), cost=cost)
 
     def _carrying(self, layout: Layout, sets: list[Nodes], reweigh: Tape) -> Move:
         """Among very many local scales, a shared one is too narrow for a fitted proposal, unless they move with it."""

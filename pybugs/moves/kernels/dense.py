@@ -107,7 +107,7 @@ def add_columns(m: Model, count: int, multiples: Floats, which: Floats) -> None:
 
 
 @routine
-def _weigh(m: Model, j: int) -> Floats:
+def weigh(m: Model, j: int) -> Floats:
     weighted, known, source = m.residual, m.known, column(m, j)
     for r in range(m.rows):
         weighted[r] = known[r] * source[r]
@@ -118,7 +118,7 @@ def _weigh(m: Model, j: int) -> Floats:
 def _multiply_out(m: Model) -> None:
     count = int(m.control[CHOSEN])
     for a in range(count):
-        weighted = _weigh(m, int(m.chosen[a]))
+        weighted = weigh(m, int(m.chosen[a]))
         for b in range(a + 1):
             m.gram[a * count + b] = dot(m.stride, weighted, column(m, int(m.chosen[b])))
 
@@ -138,7 +138,7 @@ def take_weights(m: Model) -> int:
         copy(m.rows, m.known, m.weight)
         _multiply_out(m)
         for j in range(m.size):
-            unit[j] = m.gram[j * m.size + j] if m.size <= m.most else dot(m.stride, _weigh(m, j), column(m, j))
+            unit[j] = m.gram[j * m.size + j] if m.size <= m.most else dot(m.stride, weigh(m, j), column(m, j))
     m.control[RATIO] = ratio
     for j in range(m.size):
         m.information[j] = ratio * unit[j]

@@ -7,9 +7,22 @@ scale, as if it were non-centred, and one that they fix stays where it is (Papas
 import math
 from typing import NamedTuple
 
+from pybugs.engine.cholesky import dot
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
-from pybugs.moves.kernels.dense import CHOSEN, Model, add_columns, choose_block, copy, factorise, place, predict, whiten
+from pybugs.moves.kernels.dense import (
+    CHOSEN,
+    Model,
+    add_columns,
+    choose_block,
+    column,
+    copy,
+    factorise,
+    place,
+    predict,
+    weigh,
+    whiten,
+)
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, normal, uniform
@@ -19,6 +32,7 @@ WALKS, LEAST_SPREAD, LONGEST_WALK, REACH = 0.3, 0.2, 2.0, 2.0
 VAGUE = 0.5  # the prior's share of a coefficient's precision, above which it is drawn afresh with its scale
 # Twice the expected loss of log likelihood: of an offer that is judged alone, and of a batch of smaller ones.
 LARGE, BATCH = 0.3, 0.6
+CLOSEST = 0.1  # squared sine, within which columns count as equally alike
 
 
 class Scales(NamedTuple):
@@ -161,6 +175,73 @@ def move_locals(v: Memory, m: Model, s: Scales, o: Offers) -> int:
         if not m.information[o.units[k]] * o.change[k] * o.change[k] <= LARGE:
             o.batch[0] = k
             height = _judge(v, m, s, o, 1, o.gain[k] + m.heights[o.units[k]], height)
+    return 0
+
+
+@routine
+def _likeness(m: Model, count: int, o: Offers, own: int) -> float:
+    """Weighs each other column by how well it could stand in for this one, signed as their cosine. Returns the sum."""
+    weighted, total = weigh(m, o.units[own]), 0.0
+    for k in range(count):
+        o.change[k], o.tilt[k] = dot(m.stride, weighted, column(m, o.units[k])), m.squares[o.units[k]]
+    scale, o.tilt[own] = m.squares[o.units[own]], 0.0
+    for k in range(count):
+        near = 1.0 / max(1.0 - o.change[k] * o.change[k] / (scale * o.tilt[k] + 1e-300), CLOSEST)
+        near = choose(o.tilt[k] > 0.0, near * near * near * near, 0.0)
+        o.change[k] = math.copysign(near * near, o.change[k])
+    for k in range(count):
+        total += abs(o.change[k])
+    return total
+
+
+@routine
+def _pick(v: Memory, count: int, weights: Floats, total: float) -> int:
+    left, k = uniform(v) * total - abs(weights[0]), 0
+    while left > 0.0 and k < count - 1:
+        k += 1
+        left -= abs(weights[k])
+    return k
+
+
+@inline
+def _own_height(v: Memory, m: Model, j: int) -> float:
+    """Of a coefficient's column multiplier, and its local scales."""
+    return m.heights[j] + m.tilt[j] * v[m.slots[j]] - log(m.width[j] * abs(m.scale[j]))
+
+
+@kernel
+def swap(v: Memory, m: Model, s: Scales, o: Offers) -> int:
+    """Offers a large effect, with its local scale, to a column like its own. Each is a mode, where columns are alike.
+
+    An effect is picked by its size, which the swap keeps. What `prior_tape` gives is out of date afterwards.
+    """
+    count, total = s.starts[1], 0.0
+    for k in range(count):
+        effect = m.scale[o.units[k]] * v[m.slots[o.units[k]]]
+        o.gain[k] = m.squares[o.units[k]] * effect * effect
+        total += o.gain[k]
+    a = _pick(v, count, o.gain, total)
+    forward = _likeness(m, count, o, a)
+    b = _pick(v, count, o.change, forward)
+    i, j, first, second = o.units[a], o.units[b], v[s.slots[a]], v[s.slots[b]]
+    if not (o.change[b] and s.lo[a] < second < s.hi[a] and s.lo[b] < first < s.hi[b]):
+        return 0
+    ratio = math.copysign(math.sqrt(m.squares[i] / m.squares[j]), o.change[b])
+    run(v, m.heights_tape)
+    run(v, m.value_tape)
+    gain = log(forward / _likeness(m, count, o, b)) - _own_height(v, m, i) - _own_height(v, m, j)
+    s.held[a], s.held[b], m.held[i], m.held[j] = first, second, v[m.slots[i]], v[m.slots[j]]
+    given, taken = m.scale[i] * m.held[i], m.scale[j] * m.held[j]
+    v[s.slots[a]], v[s.slots[b]] = second, first
+    run(v, m.prior_tape)
+    x, y = taken / ratio / m.scale[i], given * ratio / m.scale[j]
+    inside = (m.lo[i] <= x <= m.hi[i]) & (m.lo[j] <= y <= m.hi[j])
+    v[m.slots[i]], v[m.slots[j]] = x, y
+    run(v, m.heights_tape)
+    gain += _own_height(v, m, i) + _own_height(v, m, j) if inside else -math.inf
+    o.batch[0], o.change[a], o.tilt[a] = a, taken / ratio - given, 0.0
+    o.batch[1], o.change[b], o.tilt[b] = b, given * ratio - taken, 0.0
+    _judge(v, m, s, o, 2, gain, m.likelihood[0])
     return 0
 
 

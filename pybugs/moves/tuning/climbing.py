@@ -61,7 +61,7 @@ class ClimbingTuner(Tuner):
         turn = vectors / np.sqrt(np.maximum(np.abs(values), FASTEST_GROWTH**-2))
         tried = x + LENGTHS[:, None] * (axes @ turn @ (slope @ turn))
         rises = np.nan_to_num(self.block.heights_at(memory, tried) - ahead[0], nan=-np.inf, posinf=-np.inf)
-        triangle = np.linalg.qr((axes @ turn).T, "r").T
+        triangle = np.linalg.qr((axes @ turn).T)[1].T
         axes[:] = triangle * np.sign(triangle.diagonal())
         if rises.max() > 0:
             x[:] = tried[rises.argmax()]

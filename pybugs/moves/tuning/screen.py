@@ -72,7 +72,7 @@ class ScreenTuner(Tuner):
 
     def _features(self, z: Array, fits: Array) -> Array:
         y = (z / np.sqrt(1 + np.square(z).sum(1, keepdims=True) / (SQUASH * z.shape[1]))).T.copy()
-        rows = {(): np.ones(len(z))}
+        rows: dict[tuple[int, ...], Array] = {(): np.ones(len(z))}
         for term in self.terms[::-1]:
             rows[term] = rows[term[:-1]] * y[term[-1]]
         return np.array([*(rows[term] for term in self.terms), rows[()], fits])
