@@ -10,6 +10,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, store
 from pybugs.algebra.forks import scratch
+from pybugs.analysis.priors import LARGEST
 from pybugs.engine.evaluator import Evaluator
 from pybugs.planning import Sampler
 from pybugs.runs.ensemble import Floats
@@ -125,6 +126,9 @@ class Auditor:
 
     def worst(self, states: Floats, heights: Floats, evaluations: float, rng: np.random.Generator) -> Fault:
         """The gravest sign of a fault that about so many evaluations find. The states are in the order of the run."""
+        # A very vague prior's draw may be beyond any float, and is then held at a limit where it fits no density.
+        as_drawn = (np.abs(states) != LARGEST).all(1)
+        states, heights = states[as_drawn], heights[as_drawn]
         possible = np.isfinite(heights)
         if (~possible).sum() > max(1, IMPOSSIBLE_SHARE * possible.size):
             return Fault(None, np.inf)

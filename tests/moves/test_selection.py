@@ -103,6 +103,23 @@ def test_a_choice_between_two_models_with_pseudo_priors_is_summed_out():
     assert not any(FLIPS in how for _, how in pybugs.loads(text, regression()).sampler().updates)
 
 
+def test_a_very_vague_scale_may_leave_the_range_of_floats_while_its_coefficient_is_off():
+    x, y = np.linspace(-1, 1, 8), np.array([-0.9, -1.4, 0.2, -0.6, 0.8, 0.1, 1.5, 1.0])
+    text = (
+        "model { g ~ dbern(0.9)  t ~ dgamma(0.001, 0.001)  b ~ dnorm(0, t)"
+        " for (i in 1:8) { y[i] ~ dnorm(g * b * x[i], 1) } }"
+    )
+    u = np.arange(-60, 15, 0.01)
+    precision = np.exp(u) + x @ x
+    logs = (
+        stats.gamma(0.001, scale=1000).logpdf(np.exp(u)) + 1.5 * u + ((x @ y) ** 2 / precision - np.log(precision)) / 2
+    )
+    odds = 9 * 0.01 * np.exp(logs).sum()
+    samples = pybugs.loads(text, {"x": x, "y": y}).sample(60_000, chains=1, monitor=["g"], seed=1)
+    assert not samples.run.plain
+    assert misses(samples["g"], odds / (1 + odds), np.sqrt(odds) / (1 + odds)) < LIMIT
+
+
 def test_a_distant_start_with_calendar_years_arrives():
     rng = np.random.default_rng(3)
     x = rng.normal(size=(80, 3))
