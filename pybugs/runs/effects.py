@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Nodes
 from pybugs.engine.evaluator import Evaluator
-from pybugs.posterior.density import log_density
+from pybugs.posterior.density import Origin, log_density
 from pybugs.posterior.parts import Role, Side, by_lane, gathered
 from pybugs.posterior.target import Posterior, Unknown
 from pybugs.runs import derived
@@ -39,14 +39,27 @@ class _Ownership(NamedTuple):
     touched: tuple[Indexes, Indexes]
 
 
-def _factor_owners(posterior: Posterior, groups: Groups) -> Indexes:
+def _factors_by_lane(posterior: Posterior) -> tuple[Nodes, list[Origin]]:
+    """The factors and their origins, with rows of data that were pooled taken apart again."""
+    ends = np.cumsum([lanes.size for _, lanes in posterior.origins])
+    nodes, origins = np.split(posterior.factors, ends)[:-1], list(posterior.origins)
+    for part in {id(part): part for part, _ in origins if part.distribution.pools and part.value.is_constant}.values():
+        nodes.append(np.broadcast_to(log_density(part).nodes(posterior.graph), part.lanes.size))
+        origins.append((part, np.arange(part.lanes.size, dtype=np.int32)))
+        for k, (other, lanes) in enumerate(posterior.origins):
+            if other is part:
+                nodes[k], origins[k] = nodes[k][:0], (part, lanes[:0])
+    return gathered(nodes), origins
+
+
+def _factor_owners(posterior: Posterior, origins: list[Origin], groups: Groups) -> Indexes:
     """For each factor: its group's number, or after those its unknown lane's, or SHARED."""
     sizes = [unknown.part.lanes.size for unknown in posterior.unknowns]
     starts = dict(
         zip((id(x.part) for x in posterior.unknowns), len(groups.names) + np.cumsum([0, *sizes]), strict=False)
     )
     owners = []
-    for part, lanes in posterior.origins:
+    for part, lanes in origins:
         if id(part) in starts:
             owners.append(starts[id(part)] + lanes)
         elif part.role in (Role.OBSERVED, Role.INTEGRATED) and (name := part.plate.variable.name) in groups.by_element:
@@ -61,9 +74,10 @@ def _ownership(posterior: Posterior, groups: Groups) -> _Ownership | None:
     count = len(groups.names)
     widths = [np.full(len(x.coordinates.leaves), x.coordinates.leaves.shape[1]) for x in posterior.unknowns]
     lane_of_leaf = np.repeat(np.arange(sum(map(len, widths))), np.concatenate(widths))
-    if not (pairs := posterior.graph.incidence(posterior.factors, posterior.leaves, MOST_STEPS)):
+    factors, origins = _factors_by_lane(posterior)
+    if not (pairs := posterior.graph.incidence(factors, posterior.leaves, MOST_STEPS)):
         return None
-    owners, parents = _factor_owners(posterior, groups)[pairs[0]], count + lane_of_leaf[pairs[1]]
+    owners, parents = _factor_owners(posterior, origins, groups)[pairs[0]], count + lane_of_leaf[pairs[1]]
     # The least and greatest group below each owner. The last entry is the one that SHARED picks.
     least, most = np.full(count + lane_of_leaf[-1] + 2, count), np.full(count + lane_of_leaf[-1] + 2, SHARED)
     least[:count] = most[:count] = np.arange(count)
