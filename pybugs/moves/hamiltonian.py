@@ -79,9 +79,7 @@ class Hamiltonian(Move):
             density=fit.density_at,
             gradient=fit.slope_at,
             current=current,
-            momentum=layout.reserve(n),
-            force=layout.reserve(n),
-            start=layout.reserve(n),
+            **{name: layout.reserve(n) for name in ("momentum", "force", "first_momentum", "start", "end")},
             control=control.offset,
             tally=self.tally.offset,
         )

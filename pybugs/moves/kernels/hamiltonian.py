@@ -19,7 +19,8 @@ ACCEPTANCE, WALL_SHARE = 0.86, 0.2
 QUARTER_TURN = math.pi / 2
 MOST_STEPS = 64
 SHORT = 1.0  # about the variance of a plain leapfrog's error in energy, times 30
-DIVERGENT = 1000.0
+LOST, DIVERGENT = 3.0, 1000.0  # errors in energy
+FINER, RARE = 4, 0.02
 
 
 class Flight(NamedTuple):
@@ -31,7 +32,9 @@ class Flight(NamedTuple):
     current: Own
     momentum: Own
     force: Own
+    first_momentum: Own
     start: Own
+    end: Own
     control: Own
     tally: Own
 
@@ -68,17 +71,16 @@ def _bounce(s: Space, p: Floats, leaf: int) -> None:
         p[k] -= across * f.work[k]
 
 
-@kernel
-def fly(v: Memory, s: Space, t: Flight) -> int:
-    f, n, p, control = s.factor, s.factor.size, t.momentum, t.control
+@inline
+def _copy(n: int, target: Floats, source: Floats, sign: float) -> None:
     for k in range(n):
-        p[k], t.start[k] = normal(v), s.z[k]
-    energy = 0.5 * dot(n, p, p) - t.current[0]
-    # A rare run of short steps gets out of corners that are stiffer than the approximation.
-    longest = control[STEP] * (0.25 if uniform(v) < 0.04 else 1.0)
-    angle = min(control[ANGLE], MOST_STEPS * longest) * (0.75 + 0.7 * uniform(v))
-    steps = int(angle / longest) + 1
-    step = angle / steps
+        target[k] = sign * source[k]
+
+
+@routine
+def _path(v: Memory, s: Space, t: Flight, steps: int, step: float) -> float:
+    """Moves z and the momentum on, and gives the log density of the two at the end."""
+    f, n, p = s.factor, s.factor.size, t.momentum
     # Steps this short need no help from the Gaussian, whose pull does harm where the chain has left it behind.
     pull = 1.0 * (n * step**4 > SHORT)
     cosine, sine = (math.cos(step / 2), math.sin(step / 2)) if pull else (1.0, step / 2)
@@ -98,17 +100,57 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
         _rotate(n, s.z, p, cosine, sine, pull)
     run(v, t.place)
     run(v, t.density_tape)
-    fall = energy - 0.5 * dot(n, p, p) + t.density[0]
+    t.tally[GRADIENTS] += steps
+    return t.density[0] - 0.5 * dot(n, p, p)
+
+
+@inline
+def _chance_to_retry(fall: float) -> float:
+    """That a path is refused and was lost, which one that merely ends beyond a wall is not."""
+    return 1.0 - exp(fall) if -math.inf < fall < -LOST else 1.0 * (fall != fall)
+
+
+@routine
+def _retry(v: Memory, s: Space, t: Flight, steps: int, step: float, height: float, retried: float) -> None:
+    """Delayed rejection with shorter steps, out of a corner that is stiffer than the approximation.
+
+    The way back must have been retried too (Modi, Barnett and Carpenter 2023). Leaves the result at `t.start`.
+    """
+    n = s.factor.size
+    _copy(n, s.z, t.start, 1.0)
+    _copy(n, t.momentum, t.first_momentum, 1.0)
+    there = _path(v, s, t, FINER * steps, step / FINER)
+    needed = uniform(v) * retried * exp(height - there)
+    if needed < 1.0 and there < math.inf:
+        _copy(n, t.end, s.z, 1.0)
+        _copy(n, t.momentum, t.momentum, -1.0)
+        if needed < _chance_to_retry(_path(v, s, t, steps, step) - there):
+            _copy(n, t.start, t.end, 1.0)
+
+
+@kernel
+def fly(v: Memory, s: Space, t: Flight) -> int:
+    n, p, control = s.factor.size, t.momentum, t.control
+    for k in range(n):
+        t.first_momentum[k] = p[k] = normal(v)
+    _copy(n, t.start, s.z, 1.0)
+    height = t.current[0] - 0.5 * dot(n, p, p)
+    # With a retry, a rare run of short steps gets out of still stiffer corners.
+    longest = control[STEP] / (FINER if uniform(v) < RARE else 1)
+    angle = min(control[ANGLE], MOST_STEPS * longest) * (0.75 + 0.7 * uniform(v))
+    steps = int(angle / longest) + 1
+    fall = _path(v, s, t, steps, angle / steps) - height
     possible = abs(fall) < math.inf
     chance = exp(min(fall, 0.0)) if possible else 0.0
     if uniform(v) >= chance:
-        for k in range(n):
-            s.z[k] = t.start[k]
+        retried = _chance_to_retry(fall)
+        if retried and not control[NOISE] and steps <= MOST_STEPS // 2:
+            _retry(v, s, t, steps, angle / steps, height, retried)
+        _copy(n, s.z, t.start, 1.0)
         run(v, t.place)
     t.tally[TRIES] += 1.0
     t.tally[SUCCESSES] += chance
     t.tally[DIVERGENCES] += possible and fall < -DIVERGENT
-    t.tally[GRADIENTS] += steps
     if v[TUNING]:
         # Smaller steps do not help a path that ends beyond a wall, but a shorter path does.
         spare = WALL_SHARE + control[SPILL] - (not possible)
