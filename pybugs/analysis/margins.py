@@ -40,7 +40,8 @@ _AT_PEAK = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0.
 def _rounds(rows: np.ndarray, columns: np.ndarray, n: int) -> list[np.ndarray] | None:
     """The columns of a factor, in sets that need only earlier sets."""
     below = (rows > columns) & (rows < n)
-    rows, columns, waiting, rounds = rows[below], columns[below], np.ones(n, bool), []
+    rows, columns, waiting = rows[below], columns[below], np.ones(n, bool)
+    rounds: list[np.ndarray] = []
     while waiting.any():
         if len(rounds) == thresholds.MOST_STAGES:
             return None

@@ -18,7 +18,7 @@ from pybugs.moves.summed import states_summed_out
 
 def _in_small_units(component: Component, leaves: Nodes, atoms: Nodes) -> bool:
     sizes = np.bincount(components(component.graph, atoms, leaves, np.arange(leaves.size, dtype=np.int32)))
-    return np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.MOST_STAGES
+    return bool(np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.MOST_STAGES)
 
 
 def _private_effects(component: Component) -> tuple[list[Group], Quadratic] | None:

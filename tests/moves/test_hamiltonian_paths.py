@@ -1,6 +1,5 @@
 """Paths that are lost, that bounce, or that must be long, against known distributions."""
 
-import numpy as np
 import pytest
 from monte_carlo import LIMIT, error_of, misses
 from scipy import stats
