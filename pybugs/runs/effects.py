@@ -147,8 +147,11 @@ def _members(group: Indexes, leaf: Indexes, count: int) -> list[Indexes]:
 def _possible(posterior: Posterior, groups: Groups, found: _Ownership, states: Floats) -> NDArray[np.bool_]:
     """The groups whose data and effects have some density at all of these states."""
     graph, count = posterior.graph, len(groups.names)
-    whose = np.concatenate([np.arange(count), found.group_of_lane, [SHARED]])[_factor_owners(posterior, groups)]
-    densities = Expr.of(graph, posterior.factors[whose != SHARED]).sum_by(whose[whose != SHARED], count)
+    factors, origins = _factors_by_lane(posterior)
+    whose = np.concatenate([np.arange(count), found.group_of_lane, [SHARED]])[
+        _factor_owners(posterior, origins, groups)
+    ]
+    densities = Expr.of(graph, factors[whose != SHARED]).sum_by(whose[whose != SHARED], count)
     return np.asarray(np.isfinite(Evaluator(graph, densities.nodes(graph), posterior.leaves)(states)).all(axis=0))
 
 
