@@ -13,7 +13,7 @@ from pybugs.results.draws import Draws
 from pybugs.results.problems import FEWEST_EFFECTIVE
 from pybugs.runs.inspection import Inspection, fall_back
 from pybugs.runs.memory import NoRoom
-from pybugs.runs.modes import Search
+from pybugs.runs.modes import Search, has_a_lost_chain
 from pybugs.runs.precision import precision_of
 from pybugs.runs.run import Run
 from pybugs.runs.settings import DEFAULT_BURNIN
@@ -24,7 +24,6 @@ from pybugs.runs.verdict import find_problems
 AIMED_EFFECTIVE_DRAWS = 1000
 FIRST_DRAWS, FIRST_DRAWS_IF_SLOW, SLOW_NANOSECONDS = 10_000, 4000, 5e4
 MOST_DRAWS = 50_000
-BAD_MIXING = 10  # draws for each effective one
 # The cap is this much estimated work for each chain, within limits. It is not read from the clock.
 CAP_NANOSECONDS, LEAST_CAP, GREATEST_CAP = 1.5e10, 20_000, 2_000_000
 SHARE_OF_CAP_FOR_MODES = 1 / 8
@@ -72,8 +71,8 @@ def _began_outside(run: Run) -> bool:
 
 
 def _mixes_badly(run: Run) -> bool:
-    fewest = run.draws * run.settings.chains // BAD_MIXING
-    return fewest >= _aim(run) or bool(find_problems(draws_of(run), run.continuous, (), max(fewest, FEWEST_EFFECTIVE)))
+    """Whether a record twice as long would still fall short."""
+    return bool(find_problems(draws_of(run), run.continuous, (), max(_aim(run) // 2, FEWEST_EFFECTIVE)))
 
 
 def _never_meet(run: Run) -> bool:
@@ -138,7 +137,7 @@ def _go_further(run: Run, inspection: Inspection) -> bool:
     # Missed mass is worth a new record beyond the usual cap, but not beyond one that the user set.
     room = run.settings.max_iterations is None or used + SETTLING_SWEEPS + length <= cap
     # Chains that merely differ are first given a longer burn-in.
-    differ = "modes" in kinds or ("unconverged" in kinds and run.before > DEFAULT_BURNIN)
+    differ = "modes" in kinds or ("unconverged" in kinds and (run.before > DEFAULT_BURNIN or has_a_lost_chain(run)))
     if "unsolved" in kinds and kinds <= {"unsolved", "imprecise"}:  # a longer run cannot cure it
         return False
     if differ and used + 2 * length <= cap and run.searches < MOST_SEARCHES - 1 and _mend(run, True, "modes" in kinds):

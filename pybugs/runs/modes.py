@@ -38,6 +38,15 @@ def _vary_separately(places: list[Place]) -> bool:
     return separate > (len(places) == MOST_PLACES)
 
 
+def has_a_lost_chain(run: Run) -> bool:
+    """Whether some chain has spent the record in a place of no mass, from which more burn-in may not bring it."""
+    if run.glimpses.shape[1] < FEWEST_AWAY or not (run.sampler.live.size and (landscape := run.sampler.landscape)):
+        return False
+    with np.errstate(all="ignore"):
+        places = gather([], landscape, run.ensemble.chains, run.glimpses)
+        return len(weighty(places)) < len(places)
+
+
 class Search:
     """One look at where a run's chains are. `chains_differ` if their draws disagree."""
 

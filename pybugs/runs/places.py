@@ -81,7 +81,13 @@ class Place:
 
     def dwarfs(self, other: "Place") -> bool:
         """The other is far lower, and not wide enough to make up for it. Either test alone could misjudge a funnel."""
-        return min(self.height - other.height, self.log_mass - other.log_mass) > self.margin
+        return self.height - other.height > self.margin and self.log_mass - other.log_mass > self.margin
+
+    def meets(self, other: "Place") -> bool:
+        """Where a symmetry sweeps every leaf through its range, only the density may tell a minor mode."""
+        low, high = sorted((self, other), key=lambda place: place.height)
+        below = np.quantile(low._heights, 0.9) < high._heights.min() if high.dwarfs(low) else False
+        return not (below or self.gaps(other).size)
 
 
 def gather(places: list[Place], landscape: Landscape, chains: list[Chain], seen: Floats) -> list[Place]:
@@ -89,7 +95,7 @@ def gather(places: list[Place], landscape: Landscape, chains: list[Chain], seen:
     places = list(places)
     for chain, states in zip(chains, seen, strict=True):
         new = Place(landscape, states, [chain])
-        met = [k for k, place in enumerate(places) if not place.gaps(new).size]
+        met = [k for k, place in enumerate(places) if place.meets(new)]
         # A chain that has been in two places must not make them one.
         if len(met) == 1 and not new.straddles(known := places[met[0]]):
             places[met[0]] = Place(landscape, np.concatenate([known.states, states]), [*known.chains, chain])

@@ -10,7 +10,7 @@ import pybugs
 from pybugs.moves.mixture import Mixture
 from pybugs.planning.plan import Choice
 from pybugs.runs import length, modes
-from pybugs.runs.places import Place
+from pybugs.runs.places import Place, gather, weighty
 from pybugs.runs.survey import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore:the posterior has separate modes for")
@@ -163,3 +163,14 @@ def test_a_survey_keeps_a_narrow_mode_that_a_chain_has_seen(seed):
     seen = rng.normal(rng.choice([-3.0, 3.0], (500, 1), p=[0.8, 0.2]), 0.01)
     found = survey(landscape, Mixture.around(seen), seen, rng)
     assert found.weights[found.points[:, 0] > 0].sum() == pytest.approx(0.5, abs=4 * (found.weights**2).sum() ** 0.5)
+
+
+def test_a_minor_mode_is_told_by_its_density_where_no_leaf_shows_a_gap():
+    """Two rings, of which the inner is 30 lower."""
+    rng = np.random.default_rng(0)
+    landscape = SimpleNamespace(smooth=np.arange(2), heights=lambda x: -30.0 * (np.hypot(*x.T) < 0.95))
+    turns = rng.uniform(0, 2 * np.pi, (3, 400))
+    seen = np.stack([np.cos(turns), np.sin(turns)], -1) * np.array([0.9, 1, 1])[:, None, None]
+    places = gather([], landscape, ["inner", "outer", "outer too"], seen)
+    assert len(places) == 2 and not places[0].gaps(places[1]).size
+    assert [place.chains for place in weighty(places)] == [["outer", "outer too"]]
