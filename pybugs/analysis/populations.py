@@ -42,10 +42,6 @@ class Populations:
     seen: Summands
 
 
-def is_part_of_a_size(group: Group) -> bool:
-    return any(test(group.unknown.part.distribution) for test in (is_survivors, is_arrivals))
-
-
 def suggested(graph: Graph, atoms: Nodes, weights: np.ndarray) -> np.ndarray:
     """The datum in each atom of some counts, or 0. It is NaN if the atom measures them in a way that hides that."""
     ops, inner = graph.op[atoms], graph.argument(atoms, 0)
@@ -77,19 +73,17 @@ def _arguments(graph: Graph, parts: list[Part], position: int) -> Nodes:
     return gathered(part.parameters[position].broadcast_to(part.lanes.shape).nodes(graph) for part in parts)
 
 
-def _is_separable(seen: Summands, sizes: Nodes) -> bool:
-    graph = seen.graph
-    return bool(owners(graph, seen.atoms, sizes)[1].all() and np.isin(graph.leaves_of(seen.atoms), sizes).all())
-
-
 def populations(terms: Terms, groups: list[Group]) -> Populations | None:
-    """None unless the counts form chains, and all else sees each size by itself, with unknowns only as factors."""
+    """None unless the counts form chains, and all else sees each size by itself."""
     graph = terms.graph
     kinds = [[g for g in groups if test(g.unknown.part.distribution)] for test in (is_survivors, is_arrivals)]
     survivors, arrivals = map(leaves_of, kinds)
+    firsts = leaves_of([group for group in groups if group not in kinds[0] + kinds[1]])
+    arrivals = np.append(arrivals, firsts)
     leaves, count = np.append(survivors, arrivals), survivors.size
     binomials, poissons = ([stated_prior(graph, group) for group in kind] for kind in kinds)
     chance, number, mean = (_arguments(graph, *x) for x in ((binomials, 0), (binomials, 1), (poissons, 0)))
+    mean = np.append(mean, np.full(firsts.size, store.ZERO, np.int32))
     if not graph.depends(np.append(number, mean), leaves).any():
         return None
     cone = graph.cone(terms.nodes)
@@ -104,6 +98,8 @@ def populations(terms: Terms, groups: list[Group]) -> Populations | None:
         return None
     sizes = graph.leaves(int(size_of.max()) + 1, 0.0, np.inf, store.WHOLE)
     joined = np.isin(size_of, partners)
+    if joined[leaves.size - firsts.size :].any() or (graph.lo[firsts] < 0).any():
+        return None
     added = Expr.of(graph, survivors).sum_by(size_of[:count], sizes.size)
     values = np.append(
         np.where(paired, survivors, sizes[size_of[:count]]),
@@ -132,6 +128,7 @@ def populations(terms: Terms, groups: list[Group]) -> Populations | None:
 
     parts = binomials + poissons
     priors = gathered(p.distribution.log_density(p.value, *p.parameters).nodes(graph) for p in parts)
+    priors = np.append(priors, np.full(firsts.size, store.ZERO, np.int32))
     walls = gathered(
         require(holds).nodes(graph)
         for holds in (Expr.of(graph, survivors) <= Expr.of(graph, number), Expr.of(graph, mean) >= 0)
@@ -143,7 +140,7 @@ def populations(terms: Terms, groups: list[Group]) -> Populations | None:
     seen = linear_parts(graph, in_sizes(own.nodes), np.append(sizes, survivors), own.weights, offsets=True)
     others = rest[~rest.touch(leaves)].plus(seen[seen.atoms == store.ONE].coefficients)
     seen = seen[seen.atoms != store.ONE]
-    if not _is_separable(seen, sizes):
+    if graph.depends(seen.atoms, survivors).any() or not owners(graph, seen.atoms, sizes)[1].all():
         return None
     seen = Summands(graph, owners(graph, seen.atoms, sizes)[0], seen.atoms, seen.weights, seen.factors)
     survives = np.arange(leaves.size) < count

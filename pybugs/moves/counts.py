@@ -39,14 +39,14 @@ def is_size(component: Component, group: Group) -> bool:
 
 
 def small_populations(component: Component, rest: Rest) -> list[Step] | None:
-    """The sums have no gradient, so the other leaves must be few enough for a fitted proposal."""
-    if component.style.sums == "never" or leaves_of(component.smooth).size > thresholds.LARGEST_FITTED:
+    if component.style.sums == "never":
         return None
-    if not any(_follows_counts(component, group) for group in component.discrete):
+    counts = [group for group in component.discrete if is_size(component, group)]
+    if not any(_follows_counts(component, group) for group in counts):
         return None
     from pybugs.moves.forward import summed_forward
 
-    return summed_forward(component, rest)
+    return summed_forward(component, counts, rest)
 
 
 def series_of_counts(component: Component, rest: Rest) -> list[Step] | None:

@@ -5,30 +5,27 @@ its side of the cap, so this is exact however poor the cap, and plain updates cr
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, Primitive, fold, maximum, store, where
+from pybugs.algebra import Expr, Graph, Nodes, fold, maximum, where
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
-from pybugs.analysis.populations import Populations, is_part_of_a_size, populations, suggested
-from pybugs.analysis.terms import totals
+from pybugs.analysis.forward import ForwardSums
+from pybugs.analysis.populations import populations
+from pybugs.analysis.terms import Group, leaves_of, totals
 from pybugs.engine.compiler import assignment, compile_tapes
-from pybugs.engine.evaluator import Evaluator
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
-from pybugs.library.draws import Random
-from pybugs.library.ecology import turnover
 from pybugs.moves.move import Array, Move, Paced
 from pybugs.moves.step import Rest, Step, compiled
 from pybugs.moves.tuning.phases import Phase, Tuner, Window
 from pybugs.system.records import read_only
 
-LARGEST_SEEN = 60  # by nine populations in ten. Larger counts are nearly continuous, and a matrix is dear
-ROOM_SPAN, ROOM_MARGIN = 5, 50  # times the most seen, and more: the highest that a cap can be
-FIRST_SPAN, FIRST_MARGIN = 2, 15
-MOST_ENTRIES = 8_000_000  # of all matrices, which is 64 MB for each tape of each chain
-MOST_RATE_NODES = 500_000
+FIRST_SPAN, FIRST_MARGIN = 2, 15  # times the most seen, and more: a first cap
+MOST_FITTED = 7  # other leaves, beyond which gradients repay their backward pass
 CROSSING_RATE = 0.05  # of the plain updates, while every population keeps within its cap
 
 
@@ -81,90 +78,6 @@ class Forward(Step):
         return move
 
 
-def _call(graph: Graph, primitive: Primitive, *arguments: Nodes, size: int = 0) -> Nodes:
-    """Vectors pass from stage to stage as single nodes."""
-    columns = [*arguments, *[graph.constants(size)] * primitive.fills]
-    return graph.add_rows(primitive.op, np.stack(np.broadcast_arrays(*columns), -1))
-
-
-def _levels(before: Nodes) -> list[Nodes]:
-    """The places of all first sizes, of all second ones, and so on."""
-    after = np.full(before.size + 1, -1, np.int32)
-    after[before] = np.arange(before.size)
-    levels = [as_nodes(np.flatnonzero(before < 0))]
-    while (following := (found := after[levels[-1]])[found >= 0]).size:
-        levels.append(following)
-    return levels
-
-
-def _most_seen(found: Populations) -> Array | None:
-    """For each size, a count that the data suggest. None if some term measures a size in a way that hides that."""
-    seen, graph = found.seen, found.seen.graph
-    if np.isnan(data := suggested(graph, seen.atoms, seen.weights)).any():
-        return None
-    most = np.zeros(found.sizes.size)
-    np.maximum.at(most, seen.rows, data)
-    np.maximum.at(most, found.size_of, graph.lo[found.leaves])
-    return np.ceil(most)
-
-
-def _weights(found: Populations, caps: Nodes, room: int) -> Nodes | None:
-    """Of what is seen of each size. Beside the size itself, one factor for each may be unknown."""
-    seen, graph, count = found.seen, found.seen.graph, found.sizes.size
-    linear = graph.op[seen.atoms] == store.LEAF
-    slopes = seen[linear].coefficients.sum_by(seen.rows[linear], count).nodes(graph)
-    seen, factors = seen[~linear], np.zeros(count, np.int32)
-    varies = seen.factors != store.ONE
-    factors[seen.rows[varies]] = seen.factors[varies]
-    if (factors[seen.rows[varies]] != seen.factors[varies]).any():
-        return None
-    sizes = np.arange(room, dtype=float)
-    sums = (Expr.of(graph, seen.atoms) * seen.weights).sum_by(seen.rows + count * varies, 2 * count).nodes(graph)
-    # With one leaf for all sizes, equal data give one table.
-    size = graph.leaves(1, 0.0, np.inf, store.WHOLE)
-    sums, place = np.unique(graph.substitute(sums, found.sizes, np.repeat(size, count)), return_inverse=True)
-    known, unknown = Evaluator(graph, sums, size)(sizes[:, None]).T[place].reshape(2, count, room)
-    alone = np.bincount(found.size_of)[found.size_of] == 1
-    lo, hi = (ends[found.leaves[alone]][:, None] for ends in (graph.lo, graph.hi))
-    known[found.size_of[alone]] += np.where((lo <= sizes) & (sizes <= hi), 0.0, -np.inf)
-    second = np.full(count, graph.add_rows(store.PACK, np.zeros((1, 1), np.int32))[0])
-    second[factors > 0] = graph.add_rows(store.PACK, graph.constants(unknown[factors > 0]))
-    tables = graph.add_rows(store.PACK, graph.constants(known))
-    return _call(graph, turnover.weigh, tables, slopes, second, factors, caps, size=turnover.HEAD + room)
-
-
-def _kinds_of_turnover(found: Populations) -> tuple[Nodes, Nodes, Nodes]:
-    """A leaf for the last size; the distinct pairs of a chance and a mean in terms of it; and each size's pair."""
-    graph, size = found.seen.graph, found.seen.graph.leaves(1, 0.0, np.inf, store.WHOLE)
-    rates = graph.substitute([found.chance, found.mean], found.sizes, np.repeat(size, found.sizes.size))
-    keys, kind = np.unique((rates[0].astype(np.int64) << 32 | rates[1]) * (found.before >= 0), return_inverse=True)
-    return size, np.array([keys >> 32, keys & 0xFFFFFFFF], np.int32), as_nodes(kind)
-
-
-def _matrices(graph: Graph, size: Nodes, rates: Nodes, caps: Nodes, room: int) -> Nodes:
-    matrices = _call(graph, turnover.steady, *rates, caps, size=1 + room * room)
-    if (crowded := graph.depends(rates, size).any(0)).any():
-        tables = [graph.substitute(rates[:, crowded], size, graph.constants([n])) for n in range(room)]
-        vectors = graph.add_rows(store.PACK, np.stack(tables, -1))
-        matrices[crowded] = _call(graph, turnover.crowded, *vectors, caps[crowded], size=1 + room * room)
-    return matrices
-
-
-def _backward(found: Populations, levels: list[Nodes], filtered: Nodes, matrices: Nodes) -> Expr:
-    """New counts, which are NaN if no path is possible."""
-    graph, before, count = found.seen.graph, found.before, found.sizes.size
-    luck, split = Random(graph, (2, count)).uniform().nodes(graph)
-    sizes = _call(graph, turnover.last_size, luck, filtered)
-    for level in levels[:0:-1]:
-        last = before[level]
-        sizes[last] = _call(graph, turnover.size_before, luck[last], filtered[last], matrices[level], sizes[level])
-    rates = graph.substitute([found.chance, found.mean], found.sizes, sizes)
-    stayed = Expr.of(graph, _call(graph, turnover.stayed, split, sizes[before], sizes, *rates))[found.size_of]
-    joined = np.bincount(found.size_of)[found.size_of] == 2
-    whole = Expr.of(graph, sizes[found.size_of])
-    return whole * ~(joined & found.survives) + stayed * (joined * np.where(found.survives, 1.0, -1.0))
-
-
 def _highest(values: Expr, rows: Nodes, count: int, graph: Graph) -> Expr:
     """In each row, of values that are at least 0."""
     order, widths = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=count)
@@ -173,70 +86,33 @@ def _highest(values: Expr, rows: Nodes, count: int, graph: Graph) -> Expr:
     return fold(maximum, Expr.of(graph, table))
 
 
-def summed_forward(component: Component, rest: Rest) -> list[Step] | None:
-    counts = [group for group in component.discrete if is_part_of_a_size(group)]
-    if not counts or (found := populations(component.terms, counts)) is None:
+def summed_forward(component: Component, counts: list[Group], rest: Rest) -> list[Step] | None:
+    graph, style, few = component.graph, component.style, leaves_of(component.smooth).size
+    if not (found := populations(component.terms, counts)) or not (sums := ForwardSums.of(found, style.window)):
         return None
-    graph, leaves, levels = component.graph, found.leaves, _levels(found.before)
-    if (most := _most_seen(found)) is None or sum(level.size for level in levels) < found.sizes.size:
+    if few > thresholds.LARGEST_FITTED and not sums.is_smooth:
         return None
-    count, site = levels[0].size, np.zeros(found.sizes.size, np.int32)
-    site[levels[0]] = np.arange(count)
-    for level in levels[1:]:
-        site[level] = site[found.before[level]]
-    seen = np.zeros(count)
-    np.maximum.at(seen, site, most)
-    size, rates, kind = _kinds_of_turnover(found)
-    usual = np.sort(seen)[int(0.9 * count)]
-    room = component.style.window * (ROOM_SPAN * seen.max() + ROOM_MARGIN)
-    room = int(min(room, turnover.MOST_SIZES, np.sqrt(MOST_ENTRIES / rates.shape[1])))
-    if not 0 < usual <= min(LARGEST_SEEN, room / FIRST_SPAN):
-        return None
-    if graph.depends(rates, size).sum() * room > MOST_RATE_NODES:
-        return None
-    caps = graph.leaves(count + 1, 0.0, room - 1.0)
-    if (filtered := _weights(found, caps[site], room)) is None:
-        return None
+    current, site, count = Expr.of(graph, found.leaves), sums.site, sums.count
+    sizes = current.sum_by(found.size_of, site.size)
+    tops = _highest(sizes, site, count, graph)
+    inside, possible = tops <= Expr.of(graph, sums.caps[:-1]), sums.totals > -np.inf
+    seen = replace(found.seen, atoms=graph.substitute(found.seen.atoms, found.sizes, sizes.nodes(graph)))
+    held = totals(seen, site[seen.rows], count) + found.turnover.sum_by(site, count)
+    if sums.is_smooth and few > MOST_FITTED:
+        terms = found.others.plus(where(inside, sums.totals + sums.slopes(), held))
+        block: Any = "hamiltonian" if few <= thresholds.SMALL else "judged"
+    else:
+        terms, block = found.others.plus(where(inside, sums.totals, held)), "fitted"
 
-    # A matrix that one population has to itself needs only that one's cap.
-    user = np.zeros(rates.shape[1], np.int32)
-    user[kind] = site
-    user[kind[user[kind] != site]] = count
-    matrices = _matrices(graph, size, rates, caps[user], room)[kind]
-    last = np.zeros(count, np.int32)
-    last[site[levels[0]]] = levels[0]
-    for level in levels[1:]:
-        earlier = filtered[found.before[level]]
-        filtered[level] = _call(
-            graph, turnover.advance, earlier, matrices[level], filtered[level], size=turnover.HEAD + room
-        )
-        last[site[level]] = level
-    total = Expr.of(graph, _call(graph, turnover.log_total, filtered[last]))
-
-    current, lane = Expr.of(graph, leaves), site[found.size_of]
-    tops = _highest(current.sum_by(found.size_of, site.size), site, count, graph)
-    inside = tops <= Expr.of(graph, caps[:-1])
-    parts = found.seen
-    atoms = graph.substitute(parts.atoms, found.sizes, current.sum_by(found.size_of, site.size).nodes(graph))
-    held = totals(replace(parts, atoms=atoms), site[parts.rows], count) + found.turnover.sum_by(site, count)
-    terms = found.others.plus(where(inside, total, held))
-
-    drawn, possible = _backward(found, levels, filtered, matrices), total > -np.inf
+    drawn, lane = sums.draws(), site[found.size_of]
     values, anew = (where(test[lane], drawn, current).nodes(graph) for test in (possible & inside, possible))
-    first_caps = np.minimum(FIRST_SPAN * seen + FIRST_MARGIN, room - 1)
-    kind_of_step, reason = (
-        "summed out by the forward algorithm, then drawn",
-        "each is survivors plus arrivals, and small",
-    )
+    first_caps = np.minimum(FIRST_SPAN * sums.seen + FIRST_MARGIN, sums.room - 1)
+    kind, reason = "summed out by the forward algorithm, then drawn", "each is survivors plus arrivals, and small"
+    crossing = tuple(rest(component.only(counts, may_defer=False, style=replace(style, restates=False))))
+    basics = Step.basics(component, kind, reason, found.leaves)
     step = Forward(
-        *Step.basics(component, kind_of_step, reason, leaves),
-        values,
-        anew,
-        tops.nodes(graph),
-        caps,
-        np.append(first_caps, first_caps.max()),
-        tuple(rest(component.only(counts, may_defer=False, style=replace(component.style, restates=False)))),
+        *basics, values, anew, tops.nodes(graph), sums.caps, np.append(first_caps, first_caps.max()), crossing
     )
     others = [group for group in component.groups if group not in counts]
-    style = replace(component.style, block="fitted") if component.style.block == "judged" else component.style
+    style = replace(style, block=block) if style.block == "judged" else style
     return [*rest(component.rewritten(terms, others, may_defer=False, density=component.density, style=style)), step]

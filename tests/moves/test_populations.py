@@ -7,6 +7,9 @@ from scipy import stats
 from test_joint_distribution import worst_gap
 
 import pybugs
+from pybugs.algebra import Expr
+from pybugs.algebra.calculus import gradient
+from pybugs.engine.evaluator import Evaluator
 from pybugs.moves import forward
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
@@ -29,18 +32,19 @@ TURNOVERS = {
 SIGHTINGS = {
     "binomial": ("dbin(0.3 + w / 3, N[i, t])", lambda y, w: stats.binom.pmf(y, SIZES, 0.3 + w / 3)),
     "poisson": ("dpois(w * N[i, t])", lambda y, w: stats.poisson.pmf(y, w * SIZES)),
+    "presence": ("dbin(1 - pow(1 - w / 4, N[i, t]), 8)", lambda y, w: stats.binom.pmf(y, 8, 1 - (1 - w / 4) ** SIZES)),
     "normal": ("dnorm(N[i, t], w)", lambda y, w: stats.norm.pdf(y, SIZES, w**-0.5)),
 }
 
 
-def text_of(turnover, sighting, more=""):
+def text_of(turnover, sighting, more="", first="dpois(5)"):
     return f"""model {{ w ~ dunif(0, 1)  {more}
-      for (i in 1:3) {{ N[i, 1] ~ dpois(5)
+      for (i in 1:3) {{ N[i, 1] ~ {first}
         for (t in 2:4) {{ {turnover}  N[i, t] <- S[i, t] + G[i, t] }}
         for (t in 1:4) {{ y[i, t] ~ {sighting} }} }} }}"""
 
 
-def exact(rates, seen):
+def exact(rates, seen, first):
     """The moments of w and of the last site's first size."""
     joint = np.zeros((GRID.size, SIZES.size))
     for k, w in enumerate(GRID):
@@ -50,27 +54,47 @@ def exact(rates, seen):
         ahead = seen(Y[:, 3:], w)
         for t in (2, 1, 0):
             ahead = ahead @ matrix.T * seen(Y[:, t, None], w)
-        ahead *= stats.poisson.pmf(SIZES, 5)
+        ahead *= first(w)
         joint[k] = ahead[:2].sum(1).prod() * ahead[2]
     with np.errstate(divide="ignore"):
         return moments(GRID[:, None], np.log(joint)), moments(SIZES, np.log(joint))
 
 
-def check(turnover, sighting, draws=6000):
+def check(turnover, sighting, draws=6000, first=("dpois(5)", lambda w: stats.poisson.pmf(SIZES, 5))):
     (text, rates), (law, seen) = TURNOVERS[turnover], SIGHTINGS[sighting]
-    model = pybugs.loads(text_of(text, law), {"y": Y})
+    model = pybugs.loads(text_of(text, law, first=first[0]), {"y": Y})
     assert any(WORDS in how for _, how in model.sampler().updates)
     samples = model.sample(draws, burnin=400, chains=1, monitor=["w", "N"], seed=1)
-    rate, size = exact(rates, seen)
+    rate, size = exact(rates, seen, first[1])
     assert max(misses(samples["w"], *rate), misses(samples["N"][0, :, 2, 0], *size)) < LIMIT
 
 
 @pytest.mark.parametrize(
     ("turnover", "sighting"),
-    [("steady", "binomial"), ("births", "poisson"), ("crowding", "normal"), ("trend", "binomial")],
+    [("steady", "binomial"), ("births", "poisson"), ("crowding", "normal"), ("trend", "presence")],
 )
 def test_posterior_is_exact(turnover, sighting):
     check(turnover, sighting)
+
+
+def test_a_first_size_may_have_any_prior():
+    check("steady", "binomial", first=("dnegbin(0.4, 2 + w)", lambda w: stats.nbinom.pmf(SIZES, 2 + w, 0.4)))
+
+
+@pytest.mark.parametrize(("turnover", "sighting"), [("steady", "normal"), ("births", "binomial"), ("trend", "poisson")])
+def test_the_sums_have_their_gradient(turnover, sighting, monkeypatch):
+    monkeypatch.setattr(forward, "MOST_FITTED", 0)
+    text = text_of(TURNOVERS[turnover][0], SIGHTINGS[sighting][0], first="dpois(9 * w)")
+    model = pybugs.loads(text.replace("dpois(2)", "dpois(3 * w)"), {"y": Y})
+    plan = model.sampler().plan
+    (rate, *_), (step,) = plan.steps, [step for step in plan.steps if isinstance(step, forward.Forward)]
+    graph, terms = plan.graph, rate.terms
+    height = (Expr.of(graph, terms.nodes) * terms.weights).sum().nodes(graph)
+    nodes = np.append(height, gradient(graph, terms.nodes, terms.weights, rate.leaves))
+    evaluate = Evaluator(graph, nodes, np.concatenate([rate.leaves, step.caps, step.leaves]))
+    rest = np.append(np.full(step.caps.size, 30.0), graph.lo[step.leaves])
+    below, here, above = (evaluate(np.append(0.3 + nudge, rest)) for nudge in (-1e-5, 0, 1e-5))
+    assert here[1] == pytest.approx((above[0] - below[0]) / 2e-5, rel=1e-6)
 
 
 def test_it_is_exact_with_caps_that_are_often_passed(monkeypatch):

@@ -7,6 +7,7 @@ scale, its count and then the weights. A matrix holds its order, and then a row 
 import math
 
 from pybugs.algebra import Expr, Primitive, stack
+from pybugs.engine.cholesky import dot
 from pybugs.library.discrete import Binomial, Poisson
 from pybugs.library.distribution import Distribution
 from pybugs.native.jit import Floats, Result, Vector, choose, fma, inline, length, local_floats, routine
@@ -76,7 +77,7 @@ def _steady(chance: float, mean: float, cap: float, out: Result) -> None:
 
 
 @routine
-def _crowded(chances: Vector, means: Vector, cap: float, out: Result) -> None:
+def _by_sizes(chances: Floats, means: Floats, cap: float, out: Floats) -> None:
     """The matrix for a chance and a mean at each size."""
     count, stay, come = int(cap) + 1, local_floats(MOST_SIZES), local_floats(MOST_SIZES)
     out[0] = count
@@ -88,6 +89,20 @@ def _crowded(chances: Vector, means: Vector, cap: float, out: Result) -> None:
             row[k] = 0.0
         for kept in range(size + 1):
             _add(count - kept, stay[kept], come, row + kept)
+
+
+@routine
+def _breeding(chance: float, mean: float, births: float, cap: float, out: Result) -> None:
+    """The matrix where the mean rises by `births` for each animal."""
+    chances, means = local_floats(MOST_SIZES), local_floats(MOST_SIZES)
+    for size in range(int(cap) + 1):
+        chances[size], means[size] = chance, mean + (births * size if size else 0.0)
+    _by_sizes(chances, means, cap, out)
+
+
+@routine
+def _crowded(chances: Vector, means: Vector, cap: float, out: Result) -> None:
+    _by_sizes(chances, means, cap, out)
 
 
 @routine
@@ -172,11 +187,59 @@ def _stayed(u: float, before: float, after: float, chance: float, mean: float) -
     return _pick(u, count, stay)
 
 
-steady = Primitive(_steady, cost=300)
+@routine
+def _retreat(before: Vector, matrix: Vector, seen: Vector, ahead: Vector, out: Result) -> None:
+    """The weights of all later data at each last size, from those `ahead` of this one.
+
+    Its head has the slopes of the log total in the mean arrivals, and in the arrivals for each animal.
+    """
+    count, order, weights = int(seen[COUNT]), int(matrix[0]), local_floats(MOST_SIZES)
+    for n in range(count):
+        weights[n] = seen[HEAD + n] * ahead[HEAD + n]
+    total, in_mean, in_births, peak = 0.0, 0.0, 0.0, 1e-300
+    for size in range(count):
+        row, mass, chance = matrix + (1 + size * order), before[HEAD + size], 0.0
+        if mass > TINY:
+            chance = dot(count, row, weights)
+            gain = mass * (dot(count - 1, row, weights + 1) - chance)
+            total, in_mean, in_births = total + mass * chance, in_mean + gain, in_births + size * gain
+        out[HEAD + size], peak = chance, max(peak, chance)
+    for size in range(count):
+        out[HEAD + size] *= 1.0 / peak
+    out[0], out[1] = in_mean / total, in_births / total
+
+
+@routine
+def _expected(filtered: Vector, ahead: Vector, table: Vector) -> float:
+    """Given all the data."""
+    total, moment = 0.0, 0.0
+    for n in range(min(int(filtered[COUNT]), length(table))):
+        mass = filtered[HEAD + n] * ahead[HEAD + n]
+        total, moment = total + mass, moment + choose(mass > 0.0, mass * table[n], 0.0)
+    return moment / total
+
+
+@routine
+def _entry(vector: Vector, place: float) -> float:
+    return vector[int(place)]
+
+
+@inline
+def _nothing(x: float, slope: float) -> float:
+    return 0.0
+
+
+# No gradient passes through these. `sloping` is 0, and gives the sum that it is added to a slope in x.
+steady = Primitive(_steady, flat=True, cost=300)
+breeding = Primitive(_breeding, flat=True, cost=6000)
 crowded = Primitive(_crowded, cost=6000)
-weigh = Primitive(_weigh, cost=70)
-advance = Primitive(_advance, cost=130)
-log_total = Primitive(_log_total, cost=25)
+weigh = Primitive(_weigh, flat=True, cost=70)
+advance = Primitive(_advance, flat=True, cost=130)
+retreat = Primitive(_retreat, flat=True, cost=250)
+log_total = Primitive(_log_total, flat=True, cost=25)
+expected = Primitive(_expected, flat=True, cost=30)
+entry = Primitive(_entry, flat=True, cost=1)
+sloping = Primitive(_nothing, lambda out, x, slope: (slope, 0), vectorises=True, cost=0.4)
 last_size = Primitive(_last_size, cost=40)
 size_before = Primitive(_size_before, cost=65)
 stayed = Primitive(_stayed, cost=65)

@@ -14,8 +14,8 @@ from pybugs.moves.tuning.hamiltonian import ShapeTuner
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window
 
 Mask = NDArray[np.bool_]
-MOST_AT_WALLS, SPILL_OF_EACH = 5.0, 0.15  # free counts, on average; and the share of paths that each ends
-SPILL_OF_TOTALS, MOST_SPILL, MOST_NOISE = 0.4, 0.55, 0.7
+MOST_AT_WALLS, MOSTLY = 5.0, 0.6  # free counts on average, each of which ends one path in seven; and any one count
+USUAL_SPILL, MOST_NOISE = 0.45, 0.7  # a long path that is often ruled out goes further than a short one
 FAR_START = 3.0  # in log density for each leaf, below the mode
 RETREATS, SPREADS, MOST_STATES, REFITTED = 12, 16, 50, 30
 
@@ -55,20 +55,17 @@ class RelaxedTuner(Tuner):
         places = self.found.walls.atoms[walls[self.found.walls.rows]]
         return np.bincount(places[places >= 0], minlength=self.counts.size) > 0
 
-    def _choose(self, memory: Array, states: Array) -> Mask:
+    def _choose(self, states: Array) -> Mask:
         """The free counts. Walls are let in from the furthest, while few counts in all would stand against them."""
         states, (lo, hi), count = states[:: 1 + len(states) // MOST_STATES], self.found.ends, self.counts.size
         own = np.where(self.found.boxed, np.inf, np.minimum(states - lo, hi - states))
         room = np.hstack([own, [self._room(state) for state in states]])
         trust = len(states) / (len(states) + 10)
         touching = trust * (room == 0).mean(0) + (1 - trust) * np.exp(-0.7 * room.mean(0))
-        of_totals = touching[count:][self.of_totals].max(initial=0)
         touching[count:][self.of_totals] = 0
         order, near = np.argsort(touching, kind="stable"), np.zeros(touching.size, bool)
         near[order] = np.cumsum(touching[order]) > MOST_AT_WALLS
-        near |= touching > 0.6
-        spill = 1 - math.exp(-SPILL_OF_EACH * touching[~near].sum()) * (1 - SPILL_OF_TOTALS * of_totals)
-        self.inner.control.of(memory)[SPILL] = min(spill, MOST_SPILL)
+        near |= touching > MOSTLY
         return ~(near[:count] | self._behind(near[count:]))
 
     def _round(self, memory: Array, before: Array) -> None:
@@ -96,14 +93,14 @@ class RelaxedTuner(Tuner):
 
     def begin(self, memory: Array) -> None:
         """Newton's method brings a distant path to the data. The very mode is a poor start, as it shuns all noise."""
-        memory[self.exactness] = 0
+        memory[self.exactness], self.inner.control.of(memory)[SPILL] = 0, USUAL_SPILL
         self.spread(memory)
         before, start = memory[self.moved], self.height(memory)[0]
         self.inner.begin(memory)
         if not self.height(memory)[0] - start > FAR_START * before.size:
             memory[self.moved] = before
         self._round(memory, before)
-        memory[self.free] = self._choose(memory, memory[None, self.counts])
+        memory[self.free] = self._choose(memory[None, self.counts])
         self._allow_for_noise(memory)
         self.inner.fit.fit(memory)
 
@@ -120,7 +117,7 @@ class RelaxedTuner(Tuner):
         seen, counts = np.split(seen, [self.inner.traced.size], axis=1)
         free = memory[self.free] > 0
         if window.phase <= Phase.SETTLING:
-            free = self._choose(memory, counts[len(counts) // 3 :])
+            free = self._choose(counts[len(counts) // 3 :])
         if changed := (free != memory[self.free]).any():
             self._hold(memory, seen, free)
         self._allow_for_noise(memory)
