@@ -69,7 +69,7 @@ class Model(NamedTuple):
     factor: Own  # by rows, with the reciprocals of its diagonal
     centre: Own
     white: Own
-    distance: Own  # of each coefficient from its own centre, in widths
+    distance: Own  # that each coefficient keeps from its centre while a scale changes
     held: Own
     momentum: Own
     work: Own
@@ -255,9 +255,14 @@ def place(v: Memory, m: Model) -> bool:
 def choose_block(v: Memory, m: Model) -> None:
     """All but those that the data say little about, which move with their own scales. No coefficient's value counts."""
     first, count = int(uniform(v) * m.size), 0
+    for j in range(m.size):
+        if not m.has_own_scale[j] and count < m.most - 1:
+            m.chosen[count], count = j, count + 1
+    last = m.chosen[count - 1] if count else -1.0
     for k in range(first, first + m.size):
         j = k - m.size if k >= m.size else k
-        if count < m.most and not (m.has_own_scale[j] and m.precision[j] * m.width[j] * m.width[j] > INFORMED):
+        wanted = not m.precision[j] * m.width[j] * m.width[j] > INFORMED if m.has_own_scale[j] else j > last
+        if wanted and count < m.most:
             m.chosen[count], count = j, count + 1
     m.control[CHOSEN] = count
     _multiply_out(m)

@@ -1,7 +1,8 @@
 """Updates of a regression's scales that carry its coefficients along.
 
-A coefficient keeps its distance from its centre, counted in widths. So one that the data say nothing about follows its
-scale, as if it were non-centred, and one that they fix stays where it is (Papaspiliopoulos, Roberts and Sköld 2007).
+As its own scale changes, a coefficient keeps its distance from its centre, counted in widths. So one that the data say
+nothing about is non-centred, and one that they fix stays where it is (Papaspiliopoulos, Roberts and Sköld 2007).
+As a shared scale changes, those outside the dense block are non-centred, and the block makes up for them.
 """
 
 import math
@@ -247,12 +248,17 @@ def swap(v: Memory, m: Model, s: Scales, o: Offers) -> int:
 
 @routine
 def _density(v: Memory, m: Model, s: Scales, levels: Floats) -> float:
-    """Of the levels, with each coefficient counted in its widths."""
+    """Of the levels, with the dense block counted in its widths, and the other coefficients in their priors' sds."""
+    shares = m.work
+    for j in range(m.size):
+        shares[j] = log((m.precision[j] + m.least[j]) * m.width[j] * m.width[j])
+    for a in range(int(m.control[CHOSEN])):
+        shares[int(m.chosen[a])] = 0.0
     run(v, m.heights_tape)
     run(v, m.value_tape)
     height = m.likelihood[0] + m.heights[m.size]
     for j in range(m.size):
-        height += m.heights[j] + m.tilt[j] * v[m.slots[j]]
+        height += m.heights[j] + m.tilt[j] * v[m.slots[j]] - 0.5 * shares[j]
     for a in range(s.sets):
         height += s.logged[a] * (s.starts[a + 1] - s.starts[a]) * levels[a]
     return height
@@ -291,7 +297,7 @@ def hold(v: Memory, m: Model, s: Scales, levels: Own, density: Own, weights_tape
         choose_block(v, m)
         _shift(v, m, s, levels, weights_tape)
         for j in range(m.size):
-            m.distance[j] = (v[m.slots[j]] - _centre(m, j)) / m.width[j]
+            m.distance[j] = (v[m.slots[j]] - m.mean[j]) * math.sqrt(m.precision[j] + m.least[j])
     density[0] = _density(v, m, s, levels) + factorise(v, m)
     whiten(v, m)
     return 0
@@ -302,7 +308,7 @@ def carry(v: Memory, m: Model, s: Scales, levels: Own, density: Own, weights_tap
     inside = _shift(v, m, s, levels, weights_tape)
     if m.size > m.most:
         for j in range(m.size):
-            v[m.slots[j]] = _centre(m, j) + m.width[j] * m.distance[j]
+            v[m.slots[j]] = m.mean[j] + m.distance[j] / math.sqrt(m.precision[j] + m.least[j])
         for a in range(int(m.control[CHOSEN])):
             v[m.slots[int(m.chosen[a])]] = 0.0
         predict(v, m)
