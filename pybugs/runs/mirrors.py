@@ -142,7 +142,8 @@ class Mirrors:
 
     def _images(self, state: Floats) -> Floats:
         """A swap of the first two labels and a rotation lead, in turn, to every order."""
-        pools = [[*self._swaps(state), *(partial(_reordered, x, np.array([1, 0])) for x in self._axes.get(2, ()))]]
+        pools: list[list[Change]] = [list(self._swaps(state))]
+        pools[0] += [partial(_reordered, axis, np.array([1, 0])) for axis in self._axes.get(2, ())]
         for labels, axes in self._axes.items():
             for order in (np.r_[1, 0, 2:labels], np.roll(np.arange(labels), 1)) if labels > 2 else ():
                 pools.append([partial(_reordered, axis, order) for axis in axes])
