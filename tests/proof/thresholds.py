@@ -52,6 +52,7 @@ THRESHOLDS = {
     "analysis.units.FEWEST_SHARING": (3, OFTEN),
     "analysis.relaxing.LEAST_SEEN": (0, OFTEN),
     "moves.forward.LARGEST_SEEN": (0, SELDOM),
+    "moves.particles.LONG_MEMORY": (0, OFTEN),
     "moves.forward.ROOM_SPAN": (2, OFTEN),
     "moves.collapsed.FEWEST_SHARES": (0, OFTEN),
     "moves.metropolis.DEAR": (0, OFTEN),
