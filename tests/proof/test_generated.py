@@ -5,6 +5,7 @@ import pytest
 from .bases import BASES
 from .generator import PAIRS, ROUND, generate, recipe
 from .judge import judge
+from .thresholds import FELLOWS, THRESHOLDS, holders
 
 SEEDS = range(3 * len(PAIRS))
 
@@ -19,3 +20,8 @@ def test_a_generated_model_is_sampled_rightly(seed):
 def test_a_round_of_seeds_puts_every_pair_on_every_base():
     assert len({recipe(seed) for seed in range(ROUND)}) == ROUND
     assert {recipe(seed)[0] for seed in SEEDS} == set(BASES)
+
+
+def test_every_lowered_threshold_is_still_in_the_source():
+    names = [*THRESHOLDS, *(name for fellows in FELLOWS.values() for name in fellows)]
+    assert not [name for name in names if not holders(name)]
