@@ -9,7 +9,7 @@ from pybugs.analysis.conjugacy import Conditional
 from pybugs.analysis.elimination import Elimination, Scores, eliminate, split_by_cases, sum_within_window
 from pybugs.analysis.structure import independent_sets
 from pybugs.analysis.terms import Group, leaves_of, value_counts
-from pybugs.moves.counts import has_wide_populations, is_size, large_populations, small_populations  # noqa: F401
+from pybugs.moves.counts import has_wide_populations, is_size
 from pybugs.moves.step import Draw, Integrated, Rest, Step
 
 

@@ -13,6 +13,7 @@ from pybugs.analysis.terms import leaves_of, products
 from pybugs.analysis.ties import in_equations
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
+from pybugs.moves.counts import has_wide_populations
 from pybugs.moves.kernels import tied
 from pybugs.moves.kernels.tally import TALLY
 from pybugs.moves.move import Move, Paced
@@ -22,6 +23,7 @@ from pybugs.native.jit import record
 from pybugs.system.records import read_only
 
 TRIES_FOR_EACH = 3
+BESIDE_SHORT_STEPS = 0.2  # of the usual time, since those already move counts in pairs
 SITES_IN_A_TRY, TRY_COST = 3, 40
 
 
@@ -32,6 +34,7 @@ class Tied(Step):
     limits: Nodes
     members: Nodes
     rigid: Nodes
+    share: float
     passes = 10.0
 
     def compile(self, layout: Layout) -> Move:
@@ -52,7 +55,7 @@ class Tied(Step):
         move = Move(leaves, tape)
         move.tally, move.kind = tally, self.kind
         spare = thresholds.TIE_PASSES * self.terms.cost + thresholds.TIE_NANOSECONDS
-        return Paced(layout, [move], 1.0 if self.rigid.size else min(1.0, spare / cost))
+        return Paced(layout, [move], 1.0 if self.rigid.size else min(1.0, self.share * spare / cost))
 
 
 def _joint_steps(component: Component, leaves: Nodes) -> list[Step]:
@@ -68,7 +71,8 @@ def _joint_steps(component: Component, leaves: Nodes) -> list[Step]:
         return []
     basics = Step.basics(component, "steps of several tied nodes at once", "they limit one another", leaves[sites])
     members = as_nodes(np.searchsorted(sites, found[1][shared]))
-    return [Tied(*basics, found[0][shared], members, in_equations(terms, leaves[sites]))]
+    share = BESIDE_SHORT_STEPS if has_wide_populations(component) else 1.0
+    return [Tied(*basics, found[0][shared], members, in_equations(terms, leaves[sites]), share)]
 
 
 def tied_leaves(component: Component, rest: Rest) -> list[Step] | None:

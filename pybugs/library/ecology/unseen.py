@@ -13,7 +13,7 @@ from pybugs.library.special import LARGEST_SHAPE, scalar_lgamma
 from pybugs.native.jit import Vector, choose, floor, inline, length, local_floats, routine
 from pybugs.native.maths import exp, log
 
-TABLED = 40  # ratios
+TABLED, DISTANT = 96, 40  # ratios; and a mode from which the sum is not worth making term by term
 NEGLIGIBLE, HUGE = 1e-15, 1e100
 POINTS, CENTRE, SPACING = 24, 11, 0.75  # of the trapezoid rule, in sds. Its error is about 1e-13
 LEAST_SD, CLEARANCE = 1.5, 6.0  # for that rule; and the sds from the mode to 0
@@ -54,11 +54,11 @@ def _log_weight(slope: float, row: Vector, k: float) -> float:
 @routine
 def _distant_mode(slope: float, row: Vector) -> tuple[float, float]:
     """With the sd there, by Newton's method in log k. It is NaN if too large for a density."""
-    k, fall = float(TABLED), 1.0
+    k, fall = float(DISTANT), 1.0
     for _ in range(MOST_STEPS):
         rise, fall = _log_ratio(row, k)
         step = (slope + rise) / (fall * k)
-        k = max(k * exp(max(min(step, 2.0), -1.0)), TABLED - 1.0)
+        k = max(k * exp(max(min(step, 2.0), -1.0)), DISTANT - 1.0)
         if abs(slope + rise) < 0.1 * math.sqrt(fall):
             return k + 0.5 if k < LARGEST_SHAPE else math.nan, 1.0 / math.sqrt(fall)
     return math.nan, math.nan
@@ -88,7 +88,7 @@ def _integral(slope: float, row: Vector, mode: float, sd: float) -> tuple[float,
 def _summed(slope: float, row: Vector) -> tuple[float, float]:
     """The log of the sum, where the weight of 0 is 1, and the mean."""
     rate = exp(slope)
-    if not rate * row[TABLED - 1] <= 1.0:
+    if not rate * row[DISTANT - 1] <= 1.0:
         mode, sd = _distant_mode(slope, row)
         if not mode < math.inf:
             return math.nan, math.nan
@@ -120,7 +120,7 @@ def _draw(u: float, log_sum: float, slope: float, row: Vector) -> float:
     if not log_sum < math.inf:
         return math.nan
     rate, start = exp(slope), 0.0
-    if rate * row[TABLED - 1] > 1.0:
+    if rate * row[DISTANT - 1] > 1.0:
         start = floor(_distant_mode(slope, row)[0])
     elif log_sum > UNLIKELY:
         while rate * row[int(start)] > 1.0:
@@ -153,6 +153,6 @@ def first_ratios(rows: np.ndarray, shifts: np.ndarray, powers: np.ndarray) -> np
     return np.exp(np.add.reduceat(logs, np.flatnonzero(np.diff(rows, prepend=-1))))
 
 
-mean_unseen = Primitive(_mean, lo=0, cost=65)
-log_sum_unseen = Primitive(_log_sum, lambda out, slope, row: (on_row(mean_unseen, slope, row), None), cost=65)
+mean_unseen = Primitive(_mean, lo=0, cost=120)
+log_sum_unseen = Primitive(_log_sum, lambda out, slope, row: (on_row(mean_unseen, slope, row), None), cost=120)
 draw_unseen = Primitive(_draw, lo=0, whole=True, cost=65)

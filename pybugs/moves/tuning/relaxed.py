@@ -9,13 +9,14 @@ from pybugs.algebra import Expr, Nodes
 from pybugs.analysis.relaxing import Relaxation
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.layout import Layout
-from pybugs.moves.kernels.hamiltonian import NOISE, SPILL
+from pybugs.moves.kernels.hamiltonian import ANGLE, NOISE, SPILL
 from pybugs.moves.tuning.hamiltonian import ShapeTuner
 from pybugs.moves.tuning.phases import Array, Phase, Tuner, Window
 
 Mask = NDArray[np.bool_]
 MOST_AT_WALLS, MOSTLY = 5.0, 0.6  # free counts on average, each of which ends one path in seven; and any one count
 USUAL_SPILL, MOST_NOISE = 0.45, 0.7  # a long path that is often ruled out goes further than a short one
+LEAST_ANGLE = 0.8  # a stay among small counts shortens paths, which would then crawl everywhere else
 FAR_START = 3.0  # in log density for each leaf, below the mode
 RETREATS, SPREADS, MOST_STATES, REFITTED = 12, 16, 50, 30
 
@@ -123,6 +124,8 @@ class RelaxedTuner(Tuner):
         self._allow_for_noise(memory)
         before = memory[self.moved]
         self.inner.learn(memory, seen, window)
+        control = self.inner.control.of(memory)
+        control[ANGLE] = max(control[ANGLE], LEAST_ANGLE)
         if changed or (memory[self.moved] != before).any():  # a block that struggles goes to the mode
             memory[self.moved] = before
             self.inner.fit.fit(memory, seen[len(seen) // 3 :: 1 + len(seen) // REFITTED])
