@@ -7,7 +7,7 @@ import numpy as np
 
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr
-from pybugs.algebra.graph import EDGE_FIELDS, NODE_FIELDS, Graph, Nodes, as_nodes
+from pybugs.algebra.graph import Graph, Nodes, as_nodes
 from pybugs.algebra.store import Store, stored
 from pybugs.native.jit import Floats, Ints, kernel
 
@@ -16,24 +16,9 @@ FEWEST_EDGES_SHARED = 1_000_000
 
 def fork(graph: Graph) -> Graph:
     """A copy of the graph as it was when it was frozen. Those nodes keep their numbers."""
-    other, nodes = Graph(), graph.frozen
-    edges = int(graph.start[nodes])
-    large = edges >= FEWEST_EDGES_SHARED
-    shares = large and not graph.has_lent
-    other.reserve(nodes + large, 0 if shares else edges)
-    for name in NODE_FIELDS:
-        if (values := getattr(graph, name)[:nodes]).any():  # pages that are never written take no memory
-            getattr(other, name)[:nodes] = values
-    other.start[nodes], other.origin, other.frozen = edges, graph, nodes
-    if shares:
-        other.start[nodes + 1] = graph.lend_edges(other)
-    else:
-        other.start[nodes + 1] = edges
-        for name in EDGE_FIELDS:
-            getattr(other, name)[:edges] = getattr(graph, name)[:edges]
-    # In a large fork, a leaf that nothing uses spans any edges that are kept for the origin.
-    other.op[nodes] = store.LEAF * large
-    other.end_at(nodes + large, rehash=True)
+    other = Graph()
+    other.take_frozen(graph, with_gap=graph.start[graph.frozen] >= FEWEST_EDGES_SHARED)
+    other.origin = graph
     return other
 
 

@@ -8,45 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pybugs.algebra import interning, store, traversal
-from pybugs.algebra.simplify import simplify
-from pybugs.algebra.store import Store
-from pybugs.native.jit import Kernel, Record
-from pybugs.system.room import ALWAYS_FITS, BYTES_PER_NODE, require
+from pybugs.algebra import store, traversal
+from pybugs.algebra.storage import MOST_OPERATIONS, Operations, Storage
+from pybugs.native.jit import Kernel
+
+__all__ = [
+    "MOST_OPERATIONS",
+    "CycleError",
+    "Graph",
+    "Nodes",
+    "Operations",
+    "as_nodes",
+    "distinct",
+    "row_starts",
+    "spans",
+]
 
 Nodes = NDArray[np.int32]
-MOST_OPERATIONS = 256
 STEPS_FOR_EACH_NODE = 40
-NODE_FIELDS = {
-    "op": "u1",
-    "whole": "u1",
-    "wild": "u1",
-    "traits": "u1",
-    "start": "i4",
-    "depth": "i4",
-    "digest": "i4",
-    "seen": "i4",
-    "relaxed": "i4",
-    "lo": "f8",
-    "hi": "f8",
-}
-EDGE_FIELDS = {"arg": "i4", "weight": "f8"}
-
-
-class Operations:
-    """What the graph's kernels know of each operation. `Primitive` fills it in."""
-
-    primitives: dict[int, Any] = {}  # noqa: RUF012
-    kernels = np.zeros(MOST_OPERATIONS, np.int64)
-    treatment = np.full(MOST_OPERATIONS, store.KEPT, np.uint8)
-    whole = np.zeros(MOST_OPERATIONS, np.uint8)
-    flat = np.zeros(MOST_OPERATIONS, np.uint8)
-    lo = np.full(MOST_OPERATIONS, -math.inf)
-    hi = np.full(MOST_OPERATIONS, math.inf)
-
-    @classmethod
-    def load(cls, op: int) -> None:
-        cls.kernels[op] = cls.primitives[op].kernel.address
 
 
 class CycleError(Exception):
@@ -79,146 +58,28 @@ def row_starts(rows: np.ndarray, count: int) -> Nodes:
     return as_nodes(np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=count))]))
 
 
-class Column:
-    """A field of every node or edge. Its array is replaced as the graph grows, so it is looked up at each use.
-
-    In `graph.op[x.nodes(graph)]`, Python reads `graph.op` before the call that may add nodes.
-    """
-
-    __slots__ = ("array",)
-
-    def __init__(self, dtype: str) -> None:
-        self.array: NDArray[Any] = np.zeros(2, dtype)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.array[index]
-
-    def __setitem__(self, index: Any, values: Any) -> None:
-        self.array[index] = values
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return getattr(ufunc, method)(*(x.array if isinstance(x, Column) else x for x in inputs), **options)
-
-
-class Graph:
+class Graph(Storage):
     """Equal expressions are one node. While `writing` is set, new nodes keep the rounding of their operations."""
 
-    _checked_bytes = ALWAYS_FITS
-    op: Column
-    whole: Column
-    wild: Column
-    traits: Column
-    start: Column
-    depth: Column
-    relaxed: Column
-    lo: Column
-    hi: Column
-    arg: Column
-    weight: Column
-
     def __init__(self) -> None:
-        self._counters = np.array([1, 0, 0, 0, 0], np.int64)
+        super().__init__()
         self.writing = False
-        self.frozen = 0  # the nodes that forks copy, which nothing changes
         self.origin: Graph | None = None  # of a fork
-        self.has_lent = False
-        for name, dtype in (NODE_FIELDS | EDGE_FIELDS).items():
-            setattr(self, name, Column(dtype))
-        self.whole[store.ZERO] = store.WHOLE
         self.reserve(1 << 12, 1 << 14)
         self.constants(1.0)
 
-    def __len__(self) -> int:
-        return int(self._counters[store.NODES])
-
-    def reserve(self, nodes: int, edges: int) -> None:
-        """Make room for this many more."""
-        used_nodes, used_edges, node_room, edge_room = self._counters[:4].tolist()
-        self._check_memory(used_nodes + nodes, used_edges + edges)
-        more_nodes, more_edges = used_nodes + nodes + 2 > node_room, used_edges + edges + 2 > edge_room
-        if more_nodes:
-            self._grow(NODE_FIELDS, store.NODE_ROOM, used_nodes + 1, used_nodes + nodes + 2)
-            self._table = np.zeros(2 * self._counters[store.NODE_ROOM], np.int32)
-        if more_edges:
-            self._grow(EDGE_FIELDS, store.EDGE_ROOM, used_edges, used_edges + edges + 2)
-        if more_nodes or more_edges:
-            self._describe()
-        if more_nodes:
-            interning.rehash(self.store)
-
-    def _describe(self) -> None:
-        """To kernels."""
-        arrays = [getattr(self, name).array for name in NODE_FIELDS | EDGE_FIELDS]
-        known = [getattr(Operations, name) for name in ("kernels", "treatment", "whole", "flat", "lo", "hi")]
-        fields: list[Any] = [
-            0,
-            interning.insert.address,
-            simplify.address,
-            self._counters,
-            *arrays,
-            self._table,
-            *known,
-        ]
-        self.store = Record(Store(*fields))
-        self.store.words[0] = self.store.address
-
-    def lend_edges(self, other: "Graph") -> int:
-        """Share the arrays of edges, which never change once written. Returns where the other's new ones may start.
-
-        Each graph has room of its own in them, and moves to a copy if it outgrows that.
-        """
-        used = int(self._counters[store.EDGES])
-        if self._counters[store.EDGE_ROOM] < 2.25 * used:
-            self._grow(EDGE_FIELDS, store.EDGE_ROOM, used, used + used // 8)
-        for name in EDGE_FIELDS:
-            getattr(other, name).array = getattr(self, name).array
-        room, own_room = self._counters[store.EDGE_ROOM], used + used // 4
-        self._counters[store.EDGE_ROOM], other._counters[store.EDGE_ROOM], self.has_lent = own_room, room, True
-        self._describe()
-        other._describe()
-        return own_room + 2
-
     def freeze(self) -> None:
         self.frozen = len(self)
-
-    def end_at(self, size: int, rehash: bool = False) -> None:
-        """Drop all later nodes. They entered the table last, so no search for an earlier one passes through them."""
-        if size == len(self) and not rehash:
-            return
-        for name in NODE_FIELDS.keys() - {"start"}:
-            getattr(self, name)[size : len(self)] = 0
-        self._counters[[store.NODES, store.EDGES]] = size, self.start[size]
-        relaxed = self.relaxed[:size]
-        relaxed[relaxed > size] = 0
-        self._table[self._table >= (0 if rehash else size)] = 0
-        if rehash:
-            interning.rehash(self.store)
 
     @property
     def affordable_steps(self) -> int:
         """For a search that should take time in proportion to the graph."""
         return STEPS_FOR_EACH_NODE * len(self)
 
-    def _check_memory(self, nodes: int, edges: int) -> None:
-        """Each time that a large graph has grown by an eighth, see that there is room for the work on it."""
-        if (needed := BYTES_PER_NODE * (nodes + edges // 4)) > self._checked_bytes:
-            require(needed)
-            self._checked_bytes = needed * 1.125
-
-    def _grow(self, fields: dict[str, str], counter: int, used: int, needed: int) -> None:
-        if needed > 1 << 30:
-            raise MemoryError("the expression graph outgrew its 32-bit indexes")
-        # Untouched pages cost nothing, while a late copy would double the peak.
-        self._counters[counter] = room = 1 << min(needed.bit_length() + (fields is EDGE_FIELDS), 30)
-        self.__dict__.pop("store", None)  # so that each old array is freed as soon as it is copied
-        for name, dtype in fields.items():
-            column, larger = getattr(self, name), np.zeros(room + 2, dtype)
-            if column[:used].any():
-                larger[:used] = column[:used]
-            column.array = larger
-
     def attempt(self, kernel: Kernel, *arguments: Any) -> int | None:
         """Run a kernel that adds nodes. None means that it lacked something, now supplied, and must run again."""
+        if not self._counters[store.NODE_ROOM]:
+            self.reserve(0, 0)
         result = kernel(self.store, *arguments)
         need = int(self._counters[store.NEEDS])
         if not need:
@@ -308,9 +169,8 @@ class Graph:
         With `linked`, the replacements are rewritten too, so that old leaves may be defined by one another.
         """
         flat, size = as_nodes(roots), len(self)
-        out, stack, args = np.empty_like(flat), np.empty(2 * size + 2, np.int32), np.empty(size + 1, np.int32)
-        widest = int(np.diff(self.start[: size + 1]).max())
-        args = args if widest <= size else np.empty(widest, np.int32)
+        out, stack = np.empty_like(flat), np.empty(2 * size + 2, np.int32)
+        args = np.empty(self._counters[store.EDGES], np.int32)
         while True:
             image, link = np.full(size, traversal.UNSEEN, np.int32), np.full(size if linked else 1, -1, np.int32)
             (link if linked else image)[as_nodes(old)] = as_nodes(new)

@@ -9,9 +9,11 @@ from pybugs.algebra.store import (
     LEAF,
     LINEAR,
     NEEDS,
+    NODE_BITS,
     NODE_ROOM,
     NODES,
     ONE,
+    PLACES,
     RANDOM,
     ROOM,
     ZERO,
@@ -36,6 +38,25 @@ def _mix(digest: int, bits: int) -> int:
 
 
 @inline
+def _digest(g: Store, request: int, n: int, args: Ints, weights: Floats) -> tuple[int, int]:
+    """The place in the table at which to start looking, and the bits that stand there beside the node."""
+    op = request & (AS_WRITTEN - 1)
+    digest = _mix(request, bits_of(weights[0]) if op == CONSTANT else n)
+    # Functions of neighbouring nodes get neighbouring places, so a large plate seldom waits for main memory.
+    near = args[0] & 7 if 0 < n <= 2 else 0
+    for k in range(n):
+        digest = _mix(_mix(digest, args[k] - (0 if k else near)), bits_of(weights[k]) if op == LINEAR else 0)
+    digest = _mix(digest, 0)
+    place = ((digest & 0x7FFFFFFF) * (g.counters[PLACES] - 8) >> 31) + near
+    return place, (shift_right(digest, 33) ^ (near << 28)) & ~g.counters[NODE_BITS]
+
+
+@inline
+def _after(g: Store, place: int) -> int:
+    return place + 1 if place + 1 < g.counters[PLACES] else 0
+
+
+@inline
 def _matches(g: Store, node: int, request: int, n: int, args: Ints, weights: Floats) -> bool:
     first, op = g.start[node], g.op[node]
     if request_of(g, node) != request or g.start[node + 1] - first != n:
@@ -52,18 +73,12 @@ def insert(g: Store, request: int, n: int, args: Ints, weights: Floats) -> int:
     op = request & (AS_WRITTEN - 1)
     if op == CONSTANT and weights[0] == 0.0:
         return ZERO
-    digest = _mix(request, bits_of(weights[0]) if op == CONSTANT else n)
-    # Functions of neighbouring nodes get neighbouring places, so a large plate seldom waits for main memory.
-    near = args[0] & 7 if 0 < n <= 2 else 0
-    for k in range(n):
-        digest = _mix(_mix(digest, args[k] - (0 if k else near)), bits_of(weights[k]) if op == LINEAR else 0)
-    digest = (_mix(digest, 0) + near) & 0x7FFFFFFF
-    mask = 2 * g.counters[NODE_ROOM] - 1
-    at = digest & mask
+    at, tag = _digest(g, request, n, args, weights)
     while g.table[at]:
-        if g.digest[g.table[at]] == digest and _matches(g, g.table[at], request, n, args, weights):
-            return g.table[at]
-        at = (at + 1) & mask
+        node = g.table[at] ^ tag
+        if node <= g.counters[NODE_BITS] and _matches(g, node, request, n, args, weights):
+            return node
+        at = _after(g, at)
     node, first = g.counters[NODES], g.counters[EDGES]
     if node + 2 > g.counters[NODE_ROOM] or first + n > g.counters[EDGE_ROOM]:
         g.counters[NEEDS] = ROOM
@@ -74,20 +89,22 @@ def insert(g: Store, request: int, n: int, args: Ints, weights: Floats) -> int:
         depth = max(depth, g.depth[args[k]] + 1)
         g.arg[first + k] = args[k]
         g.weight[first + k] = weights[k] if op == LINEAR else 1.0
-    g.op[node], g.depth[node], g.digest[node], g.start[node + 1] = op, depth, digest, first + n
+    g.op[node], g.depth[node], g.start[node + 1] = op, depth, first + n
     g.counters[NODES], g.counters[EDGES] = node + 1, first + n
     if g.treatment[op] != RANDOM:
-        g.table[at] = node
+        g.table[at] = node | tag
     return node
 
 
 @kernel
-def rehash(g: Store) -> int:
-    mask = 2 * g.counters[NODE_ROOM] - 1
-    for node in range(1, g.counters[NODES]):
+def rehash(g: Store, first: int, end: int) -> int:
+    """Enter some nodes in the table."""
+    for node in range(first, end):
         if g.op[node] != LEAF and g.treatment[g.op[node]] != RANDOM:
-            at = g.digest[node] & mask
+            edge = g.start[node]
+            weights = g.lo + node if g.op[node] == CONSTANT else g.weight + edge
+            at, tag = _digest(g, request_of(g, node), g.start[node + 1] - edge, g.arg + edge, weights)
             while g.table[at]:
-                at = (at + 1) & mask
-            g.table[at] = node
+                at = _after(g, at)
+            g.table[at] = node | tag
     return 0

@@ -25,7 +25,7 @@ MINIMUM, MAXIMUM, ABS, FLOOR, HOLD, RESCUE, FIRST_FREE = range(23, 30)
 AS_WRITTEN = 256  # added to an operation, this asks for a node that is WRITTEN
 
 ZERO, ONE = 0, 1  # the first two nodes. A LINEAR node's constant is the weight of ONE, its last argument.
-NODES, EDGES, NODE_ROOM, EDGE_ROOM, NEEDS = range(5)  # the counters
+NODES, EDGES, NODE_ROOM, EDGE_ROOM, NEEDS, PLACES, NODE_BITS, COUNTERS = range(8)
 ROOM = -1  # in NEEDS, which otherwise holds an operation whose kernel must be loaded
 NOT_WHOLE, MAYBE_WHOLE, WHOLE = range(3)
 FOLDS, KEPT, RANDOM = range(3)  # a KEPT operation is shared but never evaluated here; a RANDOM one is not shared
@@ -53,14 +53,13 @@ class Store(NamedTuple):
     traits: Bytes
     start: Ints
     depth: Ints
-    digest: Ints
-    seen: Ints  # scratch, all zero between calls
     relaxed: Ints  # 1 more than the node that takes its place in densities, or 0 until that is known
     lo: Floats  # also the value of a constant
     hi: Floats
     arg: Ints
     weight: Floats
-    table: Ints  # twice NODE_ROOM entries; 0 is empty
+    seen: Ints  # scratch, all zero between calls
+    table: Ints  # of so many PLACES, each 0 or else a node in its NODE_BITS and some of its digest in the others
     kernels: Longs
     treatment: Bytes
     op_whole: Bytes
