@@ -202,23 +202,26 @@ class Storage:
         if with_gap and origin._can_lend(first_node, first_edge):
             origin._lend(self, first_node, first_edge)
         else:
-            self._copy(origin, first_node, edges)
-            first_edge = edges
-        relaxed = self.relaxed[:nodes]
-        if origin.relaxed[:nodes].any():
-            relaxed[:] = np.where(origin.relaxed[:nodes] > nodes, 0, origin.relaxed[:nodes])
-        self.start.array[first_node] = first_edge
-        self._counters[[store.NODES, store.EDGES]] = first_node, first_edge
-        self._drop_index()
+            sizes = dict.fromkeys(NODE_FIELDS, nodes) | dict.fromkeys(EDGE_FIELDS, edges) | {"start": nodes + 1}
+            self.fill(first_node, {name: getattr(origin, name)[: sizes[name]] for name in sizes.keys() - {"relaxed"}})
+        if (relaxed := origin.relaxed[:nodes]).any():
+            self.relaxed[:nodes] = np.where(relaxed > nodes, 0, relaxed)
 
-    def _copy(self, origin: "Storage", room: int, edges: int) -> None:
-        if room + 2 > self._capacity:
-            self._capacity = self._grow(NODE_FIELDS, 0, room + 2)
+    def fill(self, nodes: int, fields: dict[str, NDArray[Any]]) -> None:
+        """Make a new graph one of so many nodes, whose columns begin with these values."""
+        edges = fields["arg"].size
+        if nodes + 2 > self._capacity:
+            self._capacity = self._grow(NODE_FIELDS, 0, nodes + 2)
         if edges + 2 > self._counters[store.EDGE_ROOM]:
             self._counters[store.EDGE_ROOM] = self._grow(EDGE_FIELDS, 0, edges + 2)
-        for name in (NODE_FIELDS | EDGE_FIELDS).keys() - {"relaxed"}:
-            used = edges if name in EDGE_FIELDS else self.frozen + (name == "start")
-            getattr(self, name)[:used] = getattr(origin, name)[:used]
+        for name, values in fields.items():
+            getattr(self, name)[: values.size] = values
+        self._end_with(nodes, edges)
+
+    def _end_with(self, nodes: int, edges: int) -> None:
+        self.start.array[nodes] = edges
+        self._counters[[store.NODES, store.EDGES]] = nodes, edges
+        self._drop_index()
 
     def _can_lend(self, first_node: int, first_edge: int) -> bool:
         return not self._has_lent and len(self) + 4 <= first_node and self._counters[store.EDGES] + 4 <= first_edge
@@ -235,6 +238,7 @@ class Storage:
         other._capacity, other._counters[store.EDGE_ROOM] = self._capacity, self._counters[store.EDGE_ROOM]
         self._capacity, self._counters[store.EDGE_ROOM], self._has_lent = first_node - 2, first_edge - 2, True
         self._drop_index()
+        other._end_with(first_node, first_edge)
 
     def before_writing(self, column: Column, index: Any) -> None:
         """A fork that changes a frozen node, as by narrowing a leaf's interval, needs that column to itself."""

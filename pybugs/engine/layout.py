@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, as_nodes
 from pybugs.engine.instructions import Tape
-from pybugs.engine.weights import LINE, aligned_zeros
+from pybugs.engine.weights import LINE, Shelf, aligned_zeros
 from pybugs.native.random import STATE_SIZE
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class Slots(NamedTuple):
 
 
 class Layout:
+    is_one_strand = False
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.size = STATE_SIZE + VECTOR_WIDTH
@@ -51,6 +54,10 @@ class Layout:
         if contents is not None:
             self.preset(slice(offset, offset + size), contents)
         return offset
+
+    def shelf(self) -> Shelf:
+        """For the weights of some tapes. It lasts as long as they do."""
+        return Shelf()
 
     def named(self, *shape: int, contents: ArrayLike | None = None) -> Slots:
         return Slots(self.reserve(math.prod(shape), contents), shape)
@@ -73,3 +80,29 @@ class Layout:
         for slots, contents in self._contents:
             memory[slots] = contents
         return memory
+
+
+class StrandLayout(Layout):
+    """For tapes that one thread runs, compiled from an excerpt of another layout's graph and working in its memory.
+
+    `originals` has that graph's node for each of the excerpt's.
+    """
+
+    is_one_strand = True
+
+    def __init__(self, excerpt: Graph, whole: Layout, originals: Nodes, shelf: Shelf) -> None:
+        super().__init__(excerpt)
+        self._whole, self._shelf, self.setup, self.crew = whole, shelf, whole.setup, whole.crew
+        leaves = as_nodes(np.flatnonzero(excerpt.op[: originals.size] == store.LEAF))
+        self._slot = np.zeros(originals.size, np.int32)
+        self._slot[leaves] = whole.slots(originals[leaves])
+        self.fixed = leaves[np.isin(originals[leaves], whole.fixed)]
+
+    def reserve(self, size: int, contents: ArrayLike | None = None) -> int:
+        return self._whole.reserve(size, contents)
+
+    def preset(self, slots: slice | Nodes, contents: ArrayLike) -> None:
+        self._whole.preset(slots, contents)
+
+    def shelf(self) -> Shelf:
+        return self._shelf

@@ -9,7 +9,6 @@ from pybugs.algebra import store
 from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, as_nodes
 from pybugs.algebra.store import Store
 from pybugs.engine.layout import Layout
-from pybugs.engine.weights import Shelf
 from pybugs.native.jit import Bytes, Ints, kernel
 
 SETUP, PRELUDE, SHARED, OWN = range(4)  # the stages; output k's own is OWN + k
@@ -73,7 +72,7 @@ class Schedule:
         if singly:
             self.height[cone] = np.arange(cone.size, 0, -1)
         self.top = int(self.height.max()) + 1
-        self.nodes, self.shelf = cone[op > store.LEAF], Shelf()
+        self.nodes, self.shelf = cone[op > store.LEAF], layout.shelf()
         self.slot = np.zeros(len(graph), np.int32)
         self.slot[leaves] = layout.slots(leaves)
         self.slot[constants] = layout.reserve(constants.size, graph.lo[constants]) + np.arange(constants.size)

@@ -8,13 +8,13 @@ division gives right answers, so the sizes here bear only on speed.
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import store
-from pybugs.algebra.graph import Graph, Nodes, Operations
+from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, distinct
 from pybugs.algebra.store import Store
 from pybugs.engine.rows import need_order
 from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routine
@@ -23,6 +23,8 @@ from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routin
 TILE_SIZE, FEWEST_NODES, LARGEST_CLUSTER = 98304, 2048, 1024
 FEWEST_USERS = (32, 5)  # of a node that goes in front: the second is tried if the first leaves too little to tile
 FEWEST_TILES = 3
+MOST_REPEATED = 1 / 8  # of the work in tiles, that strands which each do their own front may add
+T = TypeVar("T")
 OUTSIDE, TILED, COUNTED, FRONT, BACK = range(5)
 
 
@@ -155,7 +157,7 @@ class Division(NamedTuple):
     tile. `exported` marks, by node, what others than those read from the tiles."""
 
     front: Nodes
-    strands: list[list[Tile]]
+    tiles: list[Tile]
     back: Nodes
     sums: Nodes
     edges: Nodes
@@ -187,11 +189,29 @@ def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int
     return None
 
 
-def _in_strands(tiles: list[Tile]) -> list[list[Tile]]:
+def in_strands(tiles: Sequence[T]) -> list[Sequence[T]]:
     """They get shorter, so that threads which take them in turn finish together. Each starts with cold scratch."""
     count = math.isqrt(2 * len(tiles))
     cuts = np.rint(len(tiles) * (1 - np.linspace(1, 0, count + 1) ** 1.7)).astype(int)
     return [tiles[first:end] for first, end in pairwise(cuts) if end > first]
+
+
+def roots_in_strands(graph: Graph, roots: Nodes) -> list[Nodes]:
+    """Places among the roots, in sets that have little below them in common. Some roots, or all, may be in none."""
+    nodes = graph.cone(roots)
+    nodes = nodes[graph.op[nodes] > store.LEAF]
+    if not _is_large(graph, nodes) or (found := _numbered(graph, nodes)) is None:
+        return []
+    roles, tile, count = found
+    front, strands, numbers = nodes[roles == FRONT], in_strands(range(1, count + 1)), tile[roots]
+    # What a function of a vector costs, such as a matrix's inverse, does not show in the size of the graph.
+    ops = [op for op in distinct(graph.op[front]).tolist() if op > store.LOOKUP]
+    if len(strands) < 2 or not all(Operations.primitives[op].scalar for op in ops):
+        return []
+    if len(strands) * graph.widths(front).sum() > MOST_REPEATED * graph.widths(nodes[roles == TILED]).sum():
+        return []
+    places = (as_nodes(np.flatnonzero((strand[0] <= numbers) & (numbers <= strand[-1]))) for strand in strands)
+    return [own for own in places if own.size]
 
 
 def divided(graph: Graph, nodes: Nodes, later: Nodes, outputs: Sequence[Nodes]) -> Division | None:
@@ -214,4 +234,4 @@ def divided(graph: Graph, nodes: Nodes, later: Nodes, outputs: Sequence[Nodes]) 
     _deal_edges(graph.store, sums.size, sums, tile, places[1:], False, edges)
     _deal_edges(graph.store, sums.size, sums, tile, np.cumsum(places, out=places), True, edges)
     untiled, *dealt = np.split(edges, places[:count])
-    return Division(front, _in_strands(list(map(Tile, members, dealt))), back, sums, untiled, exported)
+    return Division(front, list(map(Tile, members, dealt)), back, sums, untiled, exported)

@@ -18,7 +18,7 @@ from pybugs.engine.layout import Layout
 from pybugs.engine.rows import Rows
 from pybugs.engine.schedule import OWN, PRELUDE, SETUP, SHARED, Schedule
 from pybugs.engine.section import Section, padded, reserved, runs_of, starts_of
-from pybugs.engine.tiles import Division, Tile, divided
+from pybugs.engine.tiles import Division, Tile, divided, in_strands
 from pybugs.engine.weights import LINE
 
 FEWEST_TERMS = 4  # of a sum behind the tiles, that one tile adds up for it
@@ -148,7 +148,7 @@ class _Phase:
         layout = self._layout
         self._front, owners = Section(schedule, division.front).tapes(), layout.graph.start[division.sums]
         terms = [_terms_of(schedule, owners, division.edges)]
-        for tiles in division.strands:
+        for tiles in [division.tiles] if layout.is_one_strand else in_strands(division.tiles):
             scratch = _Scratch(layout)
             self._strands.append([])
             for tile in tiles:
