@@ -7,12 +7,13 @@ only through sums, and through products with something that does not vary.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr, as_expr
-from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, spans
+from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, listed, spans
 from pybugs.algebra.shapes import can_cancel
+from pybugs.algebra.storage import LARGE, untouched
 from pybugs.algebra.store import ONE, ZERO, Store, operation, simplified
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, kernel, routine
 from pybugs.system.records import read_only
@@ -48,14 +49,22 @@ class Work(NamedTuple):
     """Each waiting node heads a list of what has been pushed to it."""
 
     role: Bytes
-    partial_row: Ints
+    partial_row: Ints  # from 1, or 0 for a node that has no partials
     partials: Ints
     head: Ints
     following: Ints
     weights: Floats
     factors: Ints
     heap: Longs  # heap[0] is its size
-    used: Longs
+    used: Longs  # how many entries, and the first of a list of those that are free again
+
+
+class Found(NamedTuple):
+    room: int
+    rows: Ints
+    atoms: Ints
+    weights: Floats
+    factors: Ints
 
 
 @routine
@@ -64,7 +73,11 @@ def _push(work: Work, depth: int, node: int, weight: float, factor: int) -> None
     if latest and work.factors[latest] == factor:
         work.weights[latest] += weight
         return
-    entry = work.used[0] = work.used[0] + 1
+    entry = work.used[1]
+    if entry:
+        work.used[1] = work.following[entry]
+    else:
+        entry = work.used[0] = work.used[0] + 1
     work.following[entry], work.weights[entry], work.factors[entry], work.head[node] = latest, weight, factor, entry
     if not latest:
         # Deepest first, then by age, so that new nodes come in the order of those that they derive from.
@@ -116,19 +129,17 @@ def _accumulate(
     offsets: int,
     args: Ints,
     scales: Floats,
-    found: Ints,
-    found_weights: Floats,
-    room: int,
+    found: Found,
 ) -> int:
-    """Returns the number of parts, of which the first `room` are kept as triples of row, atom and factor."""
+    """Returns the number of parts, of which as many are kept as there is room for."""
     total = 0
     for row in range(count):
-        work.used[0] = 0
+        work.used[0] = work.used[1] = 0
         for k in range(row * per_row, (row + 1) * per_row):
             _send(g, work, int(roots[k]), seeds[k], ONE, ONE, offsets)
         while work.heap[0]:
             node = _pop(work.heap)
-            entry = work.head[node]
+            entry = first_entry = last_entry = work.head[node]
             weight, factor = work.weights[entry], int(work.factors[entry])
             work.head[node], heaviest = 0, abs(weight)
             if work.following[entry]:
@@ -136,9 +147,11 @@ def _accumulate(
                 while at:
                     width, heaviest, at = width + 1, max(heaviest, abs(work.weights[at])), work.following[at]
                 for k in range(width - 1, -1, -1):
-                    args[k], scales[k], entry = work.factors[entry], work.weights[entry], work.following[entry]
+                    args[k], scales[k] = work.factors[entry], work.weights[entry]
+                    last_entry, entry = entry, work.following[entry]
                 weight, factor = 1.0, simplified(g.handle, store.LINEAR, width, args, scales, 0)
-            first, partial_row = g.start[node], work.partial_row[node]
+            work.following[last_entry], work.used[1] = work.used[1], first_entry
+            first, partial_row = g.start[node], work.partial_row[node] - 1
             if weight == 0.0 or factor == ZERO:
                 continue
             fragile = heaviest > HEAVIEST_OPENED and g.whole[node] == store.WHOLE and can_cancel(g, node)
@@ -148,24 +161,37 @@ def _accumulate(
                     if times != ZERO:
                         _send(g, work, int(g.arg[edge]), weight * g.weight[edge], factor, int(times), offsets)
             else:
-                if total < room:
-                    found[3 * total], found[3 * total + 1], found[3 * total + 2] = row, node, factor
-                    found_weights[total] = weight
+                if total < found.room:
+                    found.atoms[total], found.weights[total], found.factors[total] = node, weight, factor
+                    if row:
+                        found.rows[total] = row
                 total += 1
         if g.counters[store.NEEDS]:
             break
     return total
 
 
+@kernel
+def _edges_of(g: Store, size: int, marked: Bytes) -> int:
+    count = 0
+    for node in range(size):
+        count += (g.start[node + 1] - g.start[node]) * (marked[node] != 0)
+    return count
+
+
 class _Reverse:
+    """`role` starts as marks for the nodes that vary."""
+
     def __init__(self, graph: Graph, roots: ArrayLike, leaves: ArrayLike | None) -> None:
         self.graph, self.roots = graph, as_nodes(roots)
-        cone = graph.cone(self.roots)
-        varies = graph.op[cone] != store.CONSTANT if leaves is None else graph.highest(cone, leaves, 0)[cone] == 0
-        self.varying = cone[varies]
-        self.role = np.zeros(len(graph), np.uint8)
-        self.role[self.varying] = VARIES
+        if leaves is None:
+            self.role = graph.below(self.roots) & (graph.op[: len(graph)] != store.CONSTANT)
+        else:
+            self.role = graph.between(self.roots, leaves)
         self.passed: list[tuple[Nodes, Nodes]] = []
+
+    def varying(self, op: int) -> Nodes:
+        return listed(self.role & (self.graph.op[: self.role.size] == op))
 
     def passing(self, nodes: Nodes, partials: list[Any]) -> None:
         table = np.zeros((nodes.size, MOST_PARTIALS), np.int32)
@@ -176,27 +202,31 @@ class _Reverse:
     def run(self, seeds: ArrayLike | None, offsets: bool) -> Summands:
         """With seeds the roots are one weighted sum, and without them each is a row."""
         graph, roots, size = self.graph, self.roots, self.role.size
-        partial_row, partials = np.full(size, -1, np.int32), np.zeros((0, MOST_PARTIALS), np.int32)
+        partial_row, partials = untouched(size, np.int32), np.zeros((0, MOST_PARTIALS), np.int32)
         if self.passed:
             nodes, partials = (np.concatenate(column) for column in zip(*self.passed, strict=True))
-            partial_row[nodes] = np.arange(nodes.size)
-        pushes = int(graph.widths(self.varying).sum()) + roots.size + 2
+            partial_row[nodes] = np.arange(1, nodes.size + 1)
+        varying, pushes = int(np.count_nonzero(self.role)), _edges_of(graph.store, size, self.role) + roots.size + 2
         rows, per_row = (roots.size, 1) if seeds is None else (1, roots.size)
-        seeds = np.full(roots.size, 1.0 if seeds is None else seeds, np.float64)
-        room = self.varying.size + 1 if rows == 1 else pushes
+        seeds = np.ascontiguousarray(np.broadcast_to(1.0 if seeds is None else seeds, roots.size), np.float64)
+        room = varying + 1 if rows == 1 else pushes
         while True:
-            lists = np.zeros(size, np.int32), np.empty(pushes, np.int32), np.empty(pushes), np.empty(pushes, np.int32)
-            heap, used = np.zeros(self.varying.size + 3, np.int64), np.zeros(1, np.int64)
-            fields: list[Any] = [self.role, partial_row, partials, *lists, heap, used]
-            found, weights = np.empty((room, 3), np.int32), np.empty(room)
-            scratch = np.empty(pushes, np.int32), np.empty(pushes)
+            lists = untouched(size, np.int32), *(_blank(pushes, kind) for kind in (np.int32, np.float64, np.int32))
+            heap, used = untouched(varying + 3, np.int64), np.zeros(2, np.int64)
+            columns = untouched(room, np.int32), *(_blank(room, kind) for kind in (np.int32, np.float64, np.int32))
+            work: list[Any] = [self.role, partial_row, partials, *lists, heap, used]
+            found: list[Any] = [room, *columns]
+            scratch = _blank(pushes, np.int32), _blank(pushes, np.float64)
             total = graph.attempt(
-                _accumulate, Work(*fields), rows, roots, seeds, per_row, offsets, *scratch, found, weights, room
+                _accumulate, Work(*work), rows, roots, seeds, per_row, offsets, *scratch, Found(*found)
             )
             if total is not None and total <= room:
-                row, atom, factor = np.ascontiguousarray(found[:total].T)
-                return Summands(graph, row, atom, weights[:total].copy(), factor)
+                return Summands(graph, *(x[:total] if total > LARGE else x[:total].copy() for x in columns))
             room = max(room, total or 0)
+
+
+def _blank(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    return np.empty(size, dtype) if size <= LARGE else untouched(size, dtype)
 
 
 def _may_be_infinite(graph: Graph, nodes: Nodes) -> NDArray[np.bool_]:
@@ -247,10 +277,9 @@ def linear_parts(
     roots share.
     """
     reverse = _Reverse(graph, roots, leaves)
-    role, varying = reverse.role, reverse.varying
+    role = reverse.role
     if leaves is not None:
-        ops = graph.op[varying]
-        products, quotients = varying[ops == store.MULTIPLY], varying[ops == store.DIVIDE]
+        products, quotients = reverse.varying(store.MULTIPLY), reverse.varying(store.DIVIDE)
         if products.size:
             a, b = graph.argument(products, 0), graph.argument(products, 1)
             scaled = role[a] != role[b]
@@ -259,9 +288,9 @@ def linear_parts(
             reverse.passing(products[scaled], [(b * role[a])[scaled], (a * role[b])[scaled]])
         if quotients.size and (quotients := quotients[role[graph.argument(quotients, 1)] == IDLE]).size:
             reverse.passing(quotients, [(1 / Expr.of(graph, graph.argument(quotients, 1))).nodes(graph)])
-    role[as_nodes(stops)] *= STOPS
     if seeds is None and reverse.roots.size > WIDEST_SHARED:
-        role[_much_shared(graph, varying)] = STOPS
+        role[_much_shared(graph, listed(role))] = STOPS
+    role[as_nodes(stops)] = STOPS * (role[as_nodes(stops)] > IDLE)
     return reverse.run(seeds, offsets)
 
 
@@ -300,16 +329,18 @@ def gradient(graph: Graph, roots: Nodes, weights: ArrayLike, leaves: Nodes) -> N
         slopes = [gradient(graph, roots[k], np.broadcast_to(weights, roots.shape)[k], leaves) for k in pieces]
         return Expr.of(graph, slopes).sum(0).nodes(graph)
     reverse = _Reverse(graph, roots, leaves)
-    ops = graph.op[reverse.varying]
+    varying = listed(reverse.role)
+    ops = graph.op[varying]
     for op in np.flatnonzero(np.bincount(ops)):
         primitive = Operations.primitives.get(int(op))
         if primitive and _has_partials(primitive):
-            nodes = reverse.varying[ops == op]
+            nodes = varying[ops == op]
             needed = [reverse.role[graph.argument(nodes, k)].any() for k in range(len(primitive.operands))]
             partials = zip(_partials(graph, nodes), needed, strict=True)
             reverse.passing(nodes, [as_expr(p).nodes(graph) if use and p is not None else ZERO for p, use in partials])
+    del varying, ops
     parts = reverse.run(weights, offsets=False)
     parts = parts[graph.op[parts.atoms] == store.LEAF]
-    result = np.zeros(reverse.role.size, np.int32)
+    result = untouched(reverse.role.size, np.int32)
     result[parts.atoms] = parts.coefficients.nodes(graph)
     return result[leaves]

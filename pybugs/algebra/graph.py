@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pybugs.algebra import store, traversal
-from pybugs.algebra.storage import MOST_OPERATIONS, Operations, Storage
+from pybugs.algebra.storage import LARGE, MOST_OPERATIONS, Operations, Storage, untouched
 from pybugs.native.jit import Kernel
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Operations",
     "as_nodes",
     "distinct",
+    "listed",
     "row_starts",
     "spans",
 ]
@@ -43,6 +44,15 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """Sorted, without repeats. Plain `np.unique` is slower, and imports the whole of `numpy.ma`."""
     values = np.sort(values, axis=None)
     return values[np.append(True, values[1:] != values[:-1])[: values.size]]
+
+
+def listed(marks: NDArray[np.uint8]) -> Nodes:
+    """The places that are marked. `np.flatnonzero` would need three times the memory."""
+    if marks.size <= LARGE:
+        return np.flatnonzero(marks.view(bool)).astype(np.int32)
+    nodes = np.empty(np.count_nonzero(marks) + 1, np.int32)
+    traversal.list_marked(marks.size, marks, nodes)
+    return nodes[:-1]
 
 
 def spans(starts: NDArray[Any], counts: NDArray[Any], dtype: DTypeLike = np.int32) -> NDArray[Any]:
@@ -194,16 +204,28 @@ class Graph(Storage):
         old = np.append(leaves, noise)
         return new, np.stack([self.substitute(roots, old, row) for row in np.hstack([new, fresh])])
 
+    def marks(self, nodes: ArrayLike) -> NDArray[np.uint8]:
+        """Indexed by node: 1 for these."""
+        marked = np.zeros(len(self), np.uint8)
+        marked[as_nodes(nodes)] = 1
+        return marked
+
+    def below(self, roots: ArrayLike) -> NDArray[np.uint8]:
+        """Marks for the roots and all that they depend on."""
+        traversal.reach(self.store, reached := self.marks(roots))
+        return reached
+
+    def between(self, roots: ArrayLike, nodes: ArrayLike) -> NDArray[np.uint8]:
+        """Marks for what is both at or below the roots and at or above any of the nodes."""
+        traversal.keep_above(self.store, marked := self.below(roots), self.marks(nodes))
+        return marked
+
     def cone(self, roots: ArrayLike) -> Nodes:
         """The roots and all that they depend on, in order."""
-        reached = np.zeros(len(self), np.uint8)
-        reached[as_nodes(roots)] = 1
-        traversal.reach(self.store, reached)
-        return np.flatnonzero(reached.view(bool)).astype(np.int32)
+        return listed(self.below(roots))
 
     def leaves_of(self, roots: ArrayLike) -> Nodes:
-        cone = self.cone(roots)
-        return cone[self.op[cone] == store.LEAF]
+        return listed(self.below(roots) & (self.op[: len(self)] == store.LEAF))
 
     def highest(self, cone: Nodes, nodes: ArrayLike, labels: ArrayLike) -> Nodes:
         """Indexed by node: the highest label at or below each node of a cone, or -1."""
@@ -214,7 +236,7 @@ class Graph(Storage):
 
     def depends(self, roots: ArrayLike, nodes: ArrayLike) -> NDArray[np.bool_]:
         """Which roots depend on any of the nodes."""
-        return self.highest(self.cone(roots), nodes, 0)[np.asarray(roots, np.int32)] == 0
+        return self.between(roots, nodes)[np.asarray(roots, np.int32)] > 0
 
     def incidence(self, roots: Nodes, targets: Nodes, budget: float = math.inf) -> tuple[Nodes, Nodes] | None:
         """Each pair of a root and a target below it, as positions in the two arrays, ordered by root.
@@ -222,11 +244,10 @@ class Graph(Storage):
         None if finding them takes more than `budget` steps, as it may under a long recursion.
         """
         position = self.highest(self.cone(roots), targets, np.arange(targets.size))
-        is_target = np.zeros(len(self), np.uint8)
-        is_target[targets] = 1
+        is_target = self.marks(targets)
         starts, stack, room = np.empty(roots.size + 1, np.int32), np.empty(len(self), np.int32), 8 * roots.size + 64
         while True:
-            found, stamps = np.empty(room, np.int32), np.zeros(len(self), np.int32)
+            found, stamps = np.empty(room, np.int32), untouched(len(self), np.int32)
             steps = int(min(budget, 2**31 - 1))
             room = traversal.find_targets(
                 self.store, roots.size, as_nodes(roots), position, is_target, stamps, stack, starts, found, room, steps
@@ -234,4 +255,5 @@ class Graph(Storage):
             if room < 0:
                 return None
             if room <= found.size:
+                del position, stamps
                 return np.repeat(np.arange(roots.size, dtype=np.int32), np.diff(starts)), found[:room]

@@ -5,7 +5,7 @@ import weakref
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pybugs.algebra import interning, store
 from pybugs.algebra.simplify import simplify
@@ -15,6 +15,7 @@ from pybugs.system.room import ALWAYS_FITS, BYTES_PER_NODE, require
 
 MOST_OPERATIONS = 256
 LARGE = 1 << 18  # nodes, from which memory matters more than the time to index them again
+BEYOND_THE_HEAP = 1 << 25  # bytes. The C library may take less from its heap, which it then fills with zeros and keeps
 NODE_FIELDS = {
     "op": "u1",
     "whole": "u1",
@@ -28,6 +29,13 @@ NODE_FIELDS = {
 }
 EDGE_FIELDS = {"arg": "i4", "weight": "f8"}
 _NOTHING = np.zeros(1, np.int32)
+
+
+def untouched(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that, if they are many, take memory only where they are written, and give it back when they are dropped."""
+    if size <= LARGE:
+        return np.zeros(size, dtype)
+    return np.zeros(max(size, BEYOND_THE_HEAP // np.dtype(dtype).itemsize), dtype)[:size]
 
 
 class Operations:
@@ -72,8 +80,7 @@ class Column:
         return getattr(ufunc, method)(*(x.array if isinstance(x, Column) else x for x in inputs), **options)
 
     def move(self, used: int, size: int) -> None:
-        """Pages that are never written take no memory."""
-        moved = np.zeros(size, self.array.dtype)
+        moved = untouched(size, self.array.dtype)
         if self.array[:used].any():
             moved[:used] = self.array[:used]
         self.array, self.borrower = moved, None
@@ -139,7 +146,7 @@ class Storage:
 
     def _index(self, room: int) -> None:
         self.__dict__.pop("store", None)
-        self._seen, self._table = np.zeros(room + 2, np.int32), np.zeros(room + room // 2 + 16, np.int32)
+        self._seen, self._table = untouched(room + 2, np.int32), untouched(room + room // 2 + 16, np.int32)
         self._counters[store.NODE_ROOM], self._counters[store.PLACES] = room, self._table.size
         self._counters[store.NODE_BITS] = (1 << room.bit_length()) - 1
         self._describe()
@@ -183,7 +190,8 @@ class Storage:
                 dropped[:] = 0
         self._counters[[store.NODES, store.EDGES]] = size, self.start[size]
         relaxed = self.relaxed[:size]
-        relaxed[relaxed > size] = 0
+        if relaxed.any():
+            relaxed[relaxed > size] = 0
         self._table[self._table & int(self._counters[store.NODE_BITS]) >= size] = 0
 
     def take_frozen(self, origin: "Storage", with_gap: bool) -> None:

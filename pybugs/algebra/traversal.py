@@ -119,10 +119,33 @@ def relax(g: Store, count: int, roots: Ints, out: Ints, stack: Ints, args: Ints)
 
 @kernel
 def reach(g: Store, reached: Bytes) -> int:
+    """Mark all below the marked nodes."""
     for node in range(g.counters[store.NODES] - 1, -1, -1):
         if reached[node]:
             for edge in range(g.start[node], g.start[node + 1]):
                 reached[g.arg[edge]] = 1
+    return 0
+
+
+@kernel
+def list_marked(size: int, marked: Bytes, nodes: Ints) -> int:
+    """`nodes` needs one place to spare."""
+    count = 0
+    for node in range(size):
+        nodes[count] = node
+        count += marked[node] != 0
+    return 0
+
+
+@kernel
+def keep_above(g: Store, marked: Bytes, sources: Bytes) -> int:
+    """Unmark the nodes that are not at or above a source. All below a marked node must be marked."""
+    for node in range(g.counters[store.NODES]):
+        if marked[node] and not sources[node]:
+            above = 0
+            for edge in range(g.start[node], g.start[node + 1]):
+                above |= marked[g.arg[edge]]
+            marked[node] = above
     return 0
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, as_nodes
+from pybugs.algebra.storage import untouched
 from pybugs.engine.instructions import Tape
 from pybugs.engine.weights import LINE, Shelf, aligned_zeros
 from pybugs.native.random import STATE_SIZE
@@ -69,7 +70,7 @@ class Layout:
         """Where leaves live. Those that have no place yet are put side by side."""
         leaves = np.asarray(leaves, np.int32)
         if (size := int(leaves.max(initial=-1)) + 1) > self._slot.size:
-            known, self._slot = self._slot, np.zeros(2 * size, np.int32)  # untouched pages take no memory
+            known, self._slot = self._slot, untouched(2 * size, np.int32)
             self._slot[: known.size] = known
         if (new := as_nodes(leaves[self._slot[leaves] == 0])).size:
             self._slot[new] = self.reserve(new.size) + np.arange(new.size)

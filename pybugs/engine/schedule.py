@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pybugs.algebra import store
 from pybugs.algebra.graph import MOST_OPERATIONS, Nodes, as_nodes
+from pybugs.algebra.storage import untouched
 from pybugs.algebra.store import Store
 from pybugs.engine.layout import Layout
 from pybugs.native.jit import Bytes, Ints, kernel
@@ -59,6 +60,8 @@ class Schedule:
         graph = layout.graph
         self.layout, self.outputs, self.stages = layout, outputs, OWN + len(outputs)
         cone = graph.cone(np.concatenate(outputs))
+        if 2 * cone.size > len(graph):
+            graph.rest()
         op = graph.op[cone]
         leaves, constants = cone[op == store.LEAF], cone[op == store.CONSTANT]
         self.stage, users = np.zeros((2, len(graph)), np.uint8)
@@ -67,13 +70,13 @@ class Schedule:
         self.stage[as_nodes(() if varying is None else varying)] = SHARED
         for k, nodes in enumerate(outputs):
             users[nodes] |= 1 << k
-        self.height = np.zeros(len(graph), np.int32)
+        self.height = untouched(len(graph), np.int32)
         spread(graph.store, cone.size, cone, self.stage, users, self.height)
         if singly:
             self.height[cone] = np.arange(cone.size, 0, -1)
         self.top = int(self.height.max()) + 1
         self.nodes, self.shelf = cone[op > store.LEAF], layout.shelf()
-        self.slot = np.zeros(len(graph), np.int32)
+        self.slot = untouched(len(graph), np.int32)
         self.slot[leaves] = layout.slots(leaves)
         self.slot[constants] = layout.reserve(constants.size, graph.lo[constants]) + np.arange(constants.size)
 

@@ -6,7 +6,8 @@ division gives right answers, so the sizes here bear only on speed.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import store
 from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, distinct
+from pybugs.algebra.storage import untouched
 from pybugs.algebra.store import Store
 from pybugs.engine.rows import need_order
 from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routine
@@ -134,8 +136,18 @@ def _mark_arguments(g: Store, count: int, nodes: Ints, marked: Bytes) -> int:
 
 
 @kernel
+def _deal_nodes(count: int, nodes: Ints, tile: Ints, places: Longs, keep: int, dealt: Ints) -> int:
+    """Count the nodes by their tile, from `places` on, and if asked `keep` each at its count."""
+    for k in range(count):
+        if keep:
+            dealt[places[tile[nodes[k]]]] = nodes[k]
+        places[tile[nodes[k]]] += 1
+    return 0
+
+
+@kernel
 def _deal_edges(g: Store, count: int, nodes: Ints, tile: Ints, places: Longs, keep: int, edges: Ints) -> int:
-    """Count the nodes' edges by the tile that they lead to, from `places` on, and if asked `keep` each at its count."""
+    """The same for the nodes' edges, by the tile that they lead to."""
     for k in range(count):
         for edge in range(g.start[nodes[k]], g.start[nodes[k] + 1]):
             to = tile[g.arg[edge]]
@@ -143,6 +155,14 @@ def _deal_edges(g: Store, count: int, nodes: Ints, tile: Ints, places: Longs, ke
                 edges[places[to]] = edge
             places[to] += 1
     return 0
+
+
+def _dealt(deal: Callable[..., int], tiles: int, size: int) -> list[Nodes]:
+    """What belongs to no tile, and then what belongs to each."""
+    places, dealt = np.zeros(tiles + 2, np.int64), np.empty(size, np.int32)
+    deal(places[1:], False, dealt)
+    deal(np.cumsum(places, out=places), True, dealt)
+    return np.split(dealt, places[:tiles])
 
 
 class Tile(NamedTuple):
@@ -179,7 +199,7 @@ def _barred() -> NDArray[np.uint8]:
 
 def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int] | None:
     """The nodes' roles; by node, the number of its tile; and how many tiles there are."""
-    role, (link, size) = np.zeros(len(graph), np.uint8), (np.zeros(len(graph), np.int32) for _ in range(2))
+    role, (link, size) = np.zeros(len(graph), np.uint8), (untouched(len(graph), np.int32) for _ in range(2))
     clusters = record(Clusters, length=nodes.size, nodes=nodes, role=role, link=link, size=size)
     for fewest in FEWEST_USERS:
         _find_front(graph.store, clusters, fewest)
@@ -219,9 +239,8 @@ def divided(graph: Graph, nodes: Nodes, later: Nodes, outputs: Sequence[Nodes]) 
     if not _is_large(graph, nodes) or (found := _numbered(graph, nodes)) is None:
         return None
     roles, tile, count = found
-    front, tiled, back = (nodes[roles == role] for role in (FRONT, TILED, BACK))
-    numbers = tile[tiled].astype(np.min_scalar_type(count))
-    members = np.split(tiled[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers))[1:-1])
+    front, back = (nodes[roles == role] for role in (FRONT, BACK))
+    _, *members = _dealt(partial(_deal_nodes, nodes.size, nodes, tile), count, nodes.size)
 
     free = (graph.op[back] == store.LINEAR) & ~need_order(graph, back)
     sums, exported = back[free], np.zeros(len(graph), np.uint8)
@@ -230,8 +249,5 @@ def divided(graph: Graph, nodes: Nodes, later: Nodes, outputs: Sequence[Nodes]) 
     for output in outputs:
         exported[output] = 1
 
-    places, edges = np.zeros(count + 2, np.int64), np.empty(graph.widths(sums).sum(), np.int32)
-    _deal_edges(graph.store, sums.size, sums, tile, places[1:], False, edges)
-    _deal_edges(graph.store, sums.size, sums, tile, np.cumsum(places, out=places), True, edges)
-    untiled, *dealt = np.split(edges, places[:count])
+    untiled, *dealt = _dealt(partial(_deal_edges, graph.store, sums.size, sums, tile), count, graph.widths(sums).sum())
     return Division(front, list(map(Tile, members, dealt)), back, sums, untiled, exported)

@@ -167,7 +167,7 @@ class _Phase:
 def in_tiles(schedule: Schedule) -> tuple[Tape, Tape, Tape, list[Tape], list[int]]:
     """The setup, the prelude, the body, a whole tape for each output alone, and the outputs' offsets."""
     nodes, stage, own = schedule.nodes, schedule.stage[schedule.nodes], range(OWN, schedule.stages)
-    varying = nodes[stage >= SHARED]
+    varying = nodes if stage.min() >= SHARED else nodes[stage >= SHARED]
     setup = Section(schedule, nodes[stage == SETUP]).tapes()[SETUP]
     early, late = _Phase(schedule, nodes[stage == PRELUDE], varying), _Phase(schedule, varying, None)
     return (

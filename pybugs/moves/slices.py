@@ -39,7 +39,7 @@ def _unless_unchanged(v: Memory, count: int, slots: Ints, last: Own, tape: Longs
 
 
 def _operations(terms: Terms) -> int:
-    return np.count_nonzero(terms.graph.op[terms.graph.cone(terms.nodes)] > store.LEAF)
+    return int((terms.graph.op[terms.graph.cone(terms.nodes)] > store.LEAF).sum())
 
 
 def sliced(terms: Terms, leaves: Nodes, scales: Nodes) -> tuple[list[Terms], Terms]:
