@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from pybugs.algebra.graph import Graph, Nodes, as_nodes, row_starts, spans
+from pybugs.algebra.graph import Graph, Nodes, as_nodes, listed, row_starts, spans
 from pybugs.algebra.store import Store
 from pybugs.native.jit import Ints, inline, kernel
+
+MOST_ROWS_AT_ONCE = 1 << 15
 
 
 @inline
@@ -94,11 +96,16 @@ def pairs_within(rows: Nodes) -> tuple[np.ndarray, np.ndarray]:
 
 def row_digests(rows: np.ndarray, members: np.ndarray) -> np.ndarray:
     """For each run of equal rows, 64 bits that stand for its set of members: the sum of their scrambled values."""
-    scrambled = members.astype(np.uint64) + np.uint64(1)
-    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        scrambled *= np.uint64(multiplier)
-        scrambled ^= scrambled >> np.uint64(31)
-    return np.add.reduceat(scrambled, np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1]])))
+    starts = np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1], [True]]))
+    digests = np.empty(starts.size - 1, np.uint64)
+    for first in range(0, digests.size, MOST_ROWS_AT_ONCE):
+        own = starts[first : first + MOST_ROWS_AT_ONCE + 1]
+        scrambled = members[own[0] : own[-1]].astype(np.uint64) + np.uint64(1)
+        for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            scrambled *= np.uint64(multiplier)
+            scrambled ^= scrambled >> np.uint64(31)
+        digests[first : first + MOST_ROWS_AT_ONCE] = np.add.reduceat(scrambled, own[:-1] - own[0])
+    return digests
 
 
 def distinct_rows(rows: Nodes, members: Nodes) -> tuple[Nodes, Nodes]:
@@ -106,5 +113,8 @@ def distinct_rows(rows: Nodes, members: Nodes) -> tuple[Nodes, Nodes]:
     if not rows.size:
         return rows, members
     kept = np.zeros(rows[-1] + 1, bool)
-    kept[np.flatnonzero(np.bincount(rows))[np.unique(row_digests(rows, members), return_index=True)[1]]] = True
+    kept[rows] = True
+    firsts = listed(kept.view(np.uint8))[np.unique(row_digests(rows, members), return_index=True)[1]]
+    kept[:] = False
+    kept[firsts] = True
     return rows[kept[rows]], members[kept[rows]]

@@ -17,6 +17,7 @@ from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.quadratic import Entries, Quadratic
 from pybugs.analysis.structure import distinct_rows, pairs_within
+from pybugs.analysis.terms import Terms
 from pybugs.engine.cholesky import Pattern
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape, copy_block
@@ -36,6 +37,7 @@ from pybugs.system.records import read_only
 USUAL_GRADIENTS = 3
 SPARE_STEPS = 1e7
 DEAR_ASSEMBLY = 2e4  # nanoseconds
+FEWEST_TO_SLICE = 20_000  # terms
 
 
 class Hamiltonian(Move):
@@ -45,6 +47,11 @@ class Hamiltonian(Move):
         graph, terms, leaves, n = layout.graph, step.terms, step.leaves, step.leaves.size
         scales = np.concatenate(step.carried)
         field = Field(layout, leaves, Assembly(layout, step.entries, scales), step.pattern, True)
+        rows: list[Terms] = []
+        if len(terms) >= FEWEST_TO_SLICE:
+            from pybugs.moves.slices import sliced, with_slices
+
+            rows, terms = sliced(terms, leaves, scales)
         outputs = [field.log_density(terms, scales), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, np.concatenate([leaves, scales, field.penalty]))
         given_scales = Tape()
@@ -53,12 +60,14 @@ class Hamiltonian(Move):
             alone = compile_tapes(layout, outputs[1:], leaves)
             own, offsets = [compiled.shared + compiled.own[0], alone.body], [compiled.offsets[0], *alone.offsets]
             compiled, given_scales = replace(compiled, shared=Tape(), own=own, offsets=offsets), alone.prelude
+        if rows:
+            compiled = with_slices(layout, compiled, rows, leaves, scales)
         fit = Approximation(
             field,
             field.assembly.entries,
             field.assembly.tape + given_scales,
             compiled,
-            layout.slots(layout.changing(terms.nodes)),
+            layout.slots(layout.changing(step.terms.nodes)),
             *step.hessian,
         )
         control = layout.named(CONTROLS, contents=[1.0, QUARTER_TURN, QUARTER_TURN, 0, 0, 0, 0, 0])

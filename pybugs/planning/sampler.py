@@ -82,6 +82,7 @@ class Sampler:
         self._recorders: dict[bytes, Recorder] = {}
         with np.errstate(all="ignore"):
             self._compile()
+        self.graph.rest()
 
     def _compile(self) -> None:
         layout = self.layout
@@ -97,7 +98,7 @@ class Sampler:
         self.glimpses = Glimpses(layout, self.live)
         self.watched_slots = layout.slots(self.live[np.isin(self.live_places, watched_places(self.posterior))])
         moved = gathered([layout.fixed, *(move.leaves for move in self.moves)])
-        movers = np.bincount(moved, minlength=len(self.graph))
+        movers = np.bincount(moved, minlength=self.live.max(initial=0) + 1)
         assert movers[self.live].all(), "the plan leaves an unknown without a move"
         carried = gathered(move.leaves for move in self.moves if move.kind == CARRYING)
         for move in self.moves:

@@ -11,6 +11,7 @@ from pybugs.moves.tuning.phases import Array, Phase, Window, squared_jumps
 FEWEST_TO_JUDGE = 40  # draws
 # Autocorrelation times. A long path leaves the squares of well-fitted leaves one of 3, so less is no aim.
 WORTH_LENGTHENING, AIM = 4.5, 2.0
+FEW_LEAVES = 100  # for the slowest of which those allow
 MOST_AT_ONCE, MOST_TURNS = 3.0, 12.0
 LEAST_GAIN = 0.8  # the power of the length by which squared jumps must grow. It is 2 while paths are too short
 
@@ -38,6 +39,9 @@ class PathLength:
         if tried > 1 and not np.log(jumps[before > 0] / before[before > 0]).mean() > LEAST_GAIN * math.log(tried):
             self._scale(memory, 1 / tried)
             return
+        # Among thousands of leaves some always look slow. The log of a time has an sd of 2 / sqrt(draws).
+        luck = math.sqrt(2 * math.log(max(times.size, FEW_LEAVES))) - math.sqrt(2 * math.log(FEW_LEAVES))
+        times *= math.exp(-2 * luck / math.sqrt(len(seen)))
         if window.phase < Phase.CHECKING and (slowest := times.max()) > WORTH_LENGTHENING:
             factor[0] = min(math.sqrt(slowest / AIM), MOST_AT_ONCE, MOST_TURNS / turns)
             before[:] = np.where(times > slowest / 2, jumps, 0.0)
