@@ -24,6 +24,7 @@ from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.elimination import Elimination
 from pybugs.analysis.quadratic import Entries, Quadratic
+from pybugs.analysis.ranges import as_values
 from pybugs.analysis.restating import innovations_as_states
 from pybugs.analysis.structure import pairs_within
 from pybugs.analysis.terms import Group, Terms
@@ -143,10 +144,7 @@ def integrate_to_one_side(terms: Terms, leaves: Nodes) -> Elimination | None:
 
 def integrate_exponentials(terms: Terms, leaves: Nodes) -> Elimination | None:
     """The same for nodes that are exp of their leaves, as those with an exponential prior are."""
-    graph = terms.graph
-    values = graph.leaves(leaves.size, 0.0)
-    logs = log(Expr.of(graph, values))
-    stated = Terms.adding(graph, graph.substitute(terms.nodes, leaves, logs.nodes(graph)), terms.weights).plus(-logs)
-    if not (found := integrate_to_one_side(stated, values)):
+    values = as_values(terms, leaves)
+    if not (found := integrate_to_one_side(values.terms, values.old)):
         return None
-    return Elimination(found.terms, leaves, log(maximum(Expr.of(graph, found.draws), store.EXTREME)).nodes(graph))
+    return Elimination(found.terms, leaves, terms.graph.substitute(values.starts, values.old, found.draws))

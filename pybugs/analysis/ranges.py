@@ -62,3 +62,14 @@ def as_logs(terms: Terms, leaves: Nodes) -> Restatement:
     restated = Terms.adding(graph, graph.substitute(terms.nodes, old, solved), terms.weights).plus(u)
     starts = log(maximum((Expr.of(graph, old) - edge) * sign, store.EXTREME))
     return Restatement(restated, old, solved, starts.nodes(graph), new)
+
+
+def as_values(terms: Terms, logs: Nodes) -> Restatement:
+    """For leaves that are logs. They are its new leaves, and its `terms` are in its old ones, the values."""
+    graph, u = terms.graph, Expr.of(terms.graph, logs)
+    lo, hi = graph.lo[logs], graph.hi[logs]
+    values = graph.leaves(logs.size, np.exp(lo), np.exp(hi))
+    back = log(x := Expr.of(graph, values))
+    stated = Terms.adding(graph, graph.substitute(terms.nodes, logs, back.nodes(graph)), terms.weights).plus(-back)
+    starts = minimum(maximum(log(maximum(x, store.EXTREME)), lo), hi)
+    return Restatement(stated, values, exp(u).nodes(graph), starts.nodes(graph), logs)

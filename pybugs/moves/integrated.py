@@ -10,10 +10,12 @@ from pybugs.analysis import margins, thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.elimination import Elimination
 from pybugs.analysis.quadratic import Quadratic
+from pybugs.analysis.ranges import as_values
 from pybugs.analysis.structure import components
-from pybugs.analysis.terms import Group, leaves_of, owners, value_counts
+from pybugs.analysis.terms import Group, Terms, leaves_of, owners, value_counts
 from pybugs.moves.step import Integrated, Rest, Step
 from pybugs.moves.summed import states_summed_out
+from pybugs.moves.views import SecondView, plainly
 
 
 def _in_small_units(component: Component, leaves: Nodes, atoms: Nodes) -> bool:
@@ -45,6 +47,33 @@ def _without(component: Component, groups: list[Group], found: Elimination, reas
     return reduced, Integrated(*basics, found.draws, for_record=component.may_defer)
 
 
+def _is_flat_above_zero(group: Group) -> bool:
+    """Its leaves are then the logs of its values."""
+    part, coordinates = group.unknown.part, group.unknown.coordinates
+    if group.form != "scalar" or not part.distribution.limited_by_parameters or (graph := part.value.graph) is None:
+        return False
+    own = (group.leaves == coordinates.leaves[group.rows]).all()
+    return bool(own and (graph.op[part.value.nodes(graph)] == store.EXP).all())
+
+
+def _means_given_switches(component: Component, rest: Rest, effects: list[Group], density: Terms) -> Step | None:
+    """One Gaussian draw of the effects with their shared means, if there are any.
+
+    With all the switches on, the data may fix only a sum of those means. No path would cross so long a ridge.
+    """
+    component = replace(component, may_defer=False, density=density)
+    shared = [g for g in component.smooth if g.size <= thresholds.SMALL and g not in effects]
+    shared = [g for g in shared if g.unknown.name not in component.chosen]
+    values = as_values(component.terms, leaves_of([group for group in shared if _is_flat_above_zero(group)]))
+    inverse = replace(values, old=values.new, new=values.old)
+    view = component.rewritten(values.terms, [inverse.group(group) for group in shared], known={})
+    means = [group for group in view.groups if view.conditional(group).gaussian]
+    if not means:
+        return None
+    steps = rest(replace(view, groups=effects + means, style=plainly(component.style)))
+    return SecondView(*Step.basics(component, "", "", values.new), values, tuple(steps))
+
+
 def effects_under_switches(component: Component, rest: Rest) -> list[Step] | None:
     """Each unit's effects would pin its switch. Without them, the switch can be summed out."""
     style, states = component.style, leaves_of(component.discrete)
@@ -60,8 +89,17 @@ def effects_under_switches(component: Component, rest: Rest) -> list[Step] | Non
     if not (found := margins.integrate(component.terms, *effects)):
         return None
     reduced, draw = _without(component, effects[0], found, "they are Gaussian, and would pin their units' switches")
-    steps = states_summed_out(replace(reduced, style=replace(style, sums="always")), rest)
-    return None if steps is None else [*steps, draw]
+    # The second view reads the leaves, so none may be replaced.
+    steps = states_summed_out(replace(reduced, style=replace(style, sums="always", restates=False)), rest)
+    if steps is None:
+        return None
+    steps.append(draw)
+    density = next((step.density for step in steps if not step.deferred), None)
+    if not density or not (means := _means_given_switches(component, rest, effects[0], density)):
+        return steps
+    # What is drawn only for the record must then be drawn for that view too.
+    needed = [step for step in steps if isinstance(step, Integrated) and step.deferred]
+    return [*steps, *(replace(step, kind="", density=density, for_record=False) for step in needed), means]
 
 
 def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | None:

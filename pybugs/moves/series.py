@@ -13,37 +13,9 @@ from pybugs.analysis.guiding import impressions_in_order, steps_from_their_guide
 from pybugs.analysis.restating import Restatement
 from pybugs.analysis.structure import components
 from pybugs.analysis.terms import Group
-from pybugs.engine.compiler import assignment
-from pybugs.engine.instructions import Tape
-from pybugs.engine.layout import Layout
-from pybugs.moves.move import Array, Move
 from pybugs.moves.restated import Restated
-from pybugs.moves.step import Rest, Step, compiled
-from pybugs.system.records import read_only
-
-
-class Interwoven(Move):
-    def work(self, memory: Array) -> float:
-        return self.tape.cost + sum(move.work(memory) - move.tape.cost for move in self.inner)
-
-
-@read_only
-class AsStated(Step):
-    """Runs `steps`, whose terms are those from before the restatement. It rewrites the restated leaves too."""
-
-    restatement: Restatement
-    steps: tuple[Step, ...]
-    seldom_beaten = True
-
-    @property
-    def inner(self) -> tuple[Step, ...]:
-        return self.steps
-
-    def compile(self, layout: Layout) -> Move:
-        found, moves = self.restatement, compiled(self.steps, layout)
-        there = assignment(layout, found.old, found.applied(found.old))
-        tape = Tape.joining(there, *(move.tape for move in moves), assignment(layout, found.new, found.starts))
-        return Interwoven(self.leaves, tape, tuple(moves))
+from pybugs.moves.step import Rest, Step
+from pybugs.moves.views import SecondView, plainly
 
 
 def _falls_apart(component: Component) -> bool:
@@ -65,15 +37,14 @@ def _in_both_views(component: Component, rest: Rest, found: Restatement, held: l
     style = replace(component.style, restates=False)
     others = [group for group in _free(component) if group not in held]
     component = replace(component, may_defer=False, density=found.terms)
-    plain = replace(style, integrates=False, margins="never", carries="none", block="none")
     if style.block == "judged":
         style = replace(style, block="fitted" if _falls_apart(component) else "hamiltonian")
     restated = component.rewritten(found.terms, [found.group(group) for group in component.groups], style=style)
-    parameters = component.rewritten(component.terms, others, style=plain)
+    parameters = component.rewritten(component.terms, others, style=plainly(style))
     return [
         Restated(*Step.basics(restated, "restated as standardised steps", reason, found.new), found),
         *rest(restated),
-        AsStated(*Step.basics(restated, "", "", restated.leaves), found, tuple(rest(parameters))),
+        SecondView(*Step.basics(restated, "", "", restated.leaves), found, tuple(rest(parameters))),
     ]
 
 

@@ -152,3 +152,18 @@ def test_a_plate_that_leans_on_its_limit_beside_states_that_are_summed_out():
     assert_mean(samples["c"], c, weights)
     assert_mean(samples["u[3]"], (present[2] * u).sum(0) / masses[2], weights)
     assert_mean(samples["z[1]"], present[0].sum(0) / masses[0], weights)
+
+
+def test_the_long_ridge_on_which_every_study_is_biased():
+    """There the data fix only m + shift. It holds a few percent of the mass, and much of the variance."""
+    y = np.array([-1.0, -0.9, -0.2, -1.1, 0.1, -0.8, -1.2, -0.9])
+    text = """m ~ dnorm(0, 0.01)  shift ~ dunif(0, 10)  q ~ dbeta(1, 1)  for (i in 1:8) { z[i] ~ dbern(q)
+        u[i] ~ dnorm(m, 100)  w[i] ~ dnorm(shift, 100)  y[i] ~ dnorm(u[i] + z[i] * w[i], 25) }"""
+    samples = sampled(text, {"y": y}, "Gaussian block", ["m"], 40_000)
+    m, shift, q = np.meshgrid(midpoints(-12, 1, 325), midpoints(0, 10, 250), midpoints(0, 1, 40), sparse=True)
+    weights = stats.norm.pdf(m, 0, 10)
+    for datum in y:
+        off, on = stats.norm.pdf(datum, m, 0.05**0.5), stats.norm.pdf(datum, m + shift, 0.06**0.5)
+        weights = weights * ((1 - q) * off + q * on)
+    assert_mean(samples["m"], m, weights)
+    assert_mean(1.0 * (samples["m"] < -3), m < -3, weights)
