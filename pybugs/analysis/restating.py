@@ -44,7 +44,7 @@ class Restatement:
 
     def moved(self, leaves: Nodes) -> Nodes:
         place = positions_in(self.old, leaves)
-        return np.where(place < 0, leaves, self.new[place])
+        return np.where(place < 0, leaves, self.new[place]) if self.new.size else leaves
 
     def group(self, group: Group) -> Group:
         leaves = self.moved(group.leaves)

@@ -37,7 +37,7 @@ CASES = {
     "scale move": (EFFECTS + " for (j in 1:12) { y[j] ~ dnorm(u[j], 0.3) }", "carries the block"),
     "switches": (
         "for (k in 1:2) { g[k] ~ dbern(0.4)  b[k] ~ dnorm(1, 1) }"
-        " for (i in 1:4) { y[i] ~ dnorm((g[1] + i / 4) * b[1] + g[2] * b[2] * x[i], 0.5) }",
+        " for (i in 1:4) { y[i] ~ dnorm(b[1] + b[2] * x[i], 0.2 + g[1] + g[2] * i / 4) }",
         "(scale move); enumeration",
     ),
     "fitted block": (
