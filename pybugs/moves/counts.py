@@ -64,7 +64,7 @@ def series_of_counts(component: Component, rest: Rest) -> list[Step] | None:
 
 def large_populations(component: Component, rest: Rest) -> list[Step] | None:
     style = component.style
-    if not style.restates or style.block not in ("judged", "hamiltonian") or component.private[0].size:
+    if style.only_slices or style.block not in ("judged", "hamiltonian") or component.private[0].size:
         return None
     if not any(_follows_counts(component, group) for group in component.discrete):
         return None

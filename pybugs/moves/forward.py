@@ -108,7 +108,7 @@ def summed_forward(component: Component, counts: list[Group], rest: Rest) -> lis
     values, anew = (where(test[lane], drawn, current).nodes(graph) for test in (possible & inside, possible))
     first_caps = np.minimum(FIRST_SPAN * sums.seen + FIRST_MARGIN, sums.room - 1)
     kind, reason = "summed out by the forward algorithm, then drawn", "each is survivors plus arrivals, and small"
-    crossing = tuple(rest(component.only(counts, may_defer=False, style=replace(style, restates=False))))
+    crossing = tuple(rest(component.only(counts, may_defer=False, style=replace(style, block="none"))))
     basics = Step.basics(component, kind, reason, found.leaves)
     step = Forward(
         *basics, values, anew, tops.nodes(graph), sums.caps, np.append(first_caps, first_caps.max()), crossing

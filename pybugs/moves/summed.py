@@ -74,7 +74,10 @@ def _summable(component: Component, states: list[Group]) -> tuple[list[Group], s
 def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     states = [group for group in component.groups if component.is_finite(group)]
     if states and component.style.sums == "judged" and has_wide_populations(component):
-        states = [group for group in states if not is_size(component, group)]
+        # Sums over a size, or over a switch on one, would hide the structure that moves populations.
+        sizes = leaves_of([group for group in component.discrete if is_size(component, group)])
+        beside = component.among(states, component.graph.leaves_of(component.terms[component.terms.touch(sizes)].nodes))
+        states = [group for group in states if group not in beside]
     if not states or not (summable := _summable(component, states)):
         return None
     _, reason, found = summable

@@ -97,6 +97,13 @@ def test_the_sums_have_their_gradient(turnover, sighting, monkeypatch):
     assert here[1] == pytest.approx((above[0] - below[0]) / 2e-5, rel=1e-6)
 
 
+def test_a_switch_on_the_first_size_is_exact():
+    def chances(w):
+        return w * stats.poisson.pmf(SIZES, 5) + (1 - w) * (SIZES == 0)
+
+    check("steady", "binomial", first=("dpois(5 * z[i])  z[i] ~ dbern(w)", chances))
+
+
 def test_it_is_exact_with_caps_that_are_often_passed(monkeypatch):
     def keep_low(self, memory, seen, window):
         memory[self.caps] = 9
