@@ -179,7 +179,7 @@ class ForwardSums:
             for table in (self._packed(np.arange(self.room)), self._second)
         )
         in_base, in_births = (
-            Expr.of(graph, _call(graph, turnover.entry, ahead[before], k)) for k in (store.ZERO, store.ONE)
+            Expr.of(graph, _call(graph, turnover.entry, ahead[before], k)) for k in graph.constants([[0], [1]])
         )
         chance, base, births = (Expr.of(graph, x[self._kind]) for x in (self._rates[0], self._base, self._births))
         stayed = size - base * (in_base + 1) - births * (in_births + size[before])

@@ -1,9 +1,13 @@
-"""Matchers for counts that depend on other counts. Each imports its move only when it may take a model."""
+"""Matchers for wide counts, and for those that depend on other counts."""
+
+from dataclasses import replace
 
 from pybugs.algebra.forks import adopted
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.restating import counts_as_reals
 from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.moves.restated import restated
 from pybugs.moves.step import Rest, Step
 from pybugs.posterior.parts import gathered
 
@@ -16,7 +20,8 @@ def _follows_counts(component: Component, group: Group) -> bool:
     if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
         return False
     arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
-    return bool(arguments.size and graph.depends(arguments, leaves_of(component.discrete)).any())
+    sizes = leaves_of([other for other in component.discrete if is_size(component, other)])
+    return bool(arguments.size and graph.depends(arguments, sizes).any())
 
 
 def has_wide_populations(component: Component) -> bool:
@@ -36,6 +41,20 @@ def is_size(component: Component, group: Group) -> bool:
     if group.unknown.part.distribution.ndim or not chances:
         return bool(values.max() > 2)
     return chances[0].is_constant and values.max() > thresholds.MOST_ORDERED
+
+
+def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
+    if leaves_of(component.discrete).size > thresholds.MOST_COUNTS and has_wide_populations(component):
+        return None
+    reason = "a few wide counts can then join the other parameters"
+
+    def in_one_block(changed: Component) -> list[Step]:
+        """Their density moves in steps, so it has no gradient to follow."""
+        style = changed.style
+        large = style.block == "judged" and changed.leaves.size > thresholds.SMALL
+        return rest(replace(changed, style=replace(style, block="fitted")) if large else changed)
+
+    return restated(component, in_one_block, counts_as_reals, "restated as continuous", reason)
 
 
 def small_populations(component: Component, rest: Rest) -> list[Step] | None:

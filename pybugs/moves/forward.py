@@ -26,6 +26,7 @@ from pybugs.system.records import read_only
 
 FIRST_SPAN, FIRST_MARGIN = 2, 15  # times the most seen, and more: a first cap
 MOST_FITTED = 7  # other leaves, beyond which gradients repay their backward pass
+SHRINKAGE = 0.88  # of a cap in one early window, at most
 CROSSING_RATE = 0.05  # of the plain updates, while every population keeps within its cap
 
 
@@ -41,8 +42,8 @@ class CapTuner(Tuner):
     def learn(self, memory: Array, seen: Array, window: Window) -> None:
         top, caps = seen.max(0), memory[self.caps[:-1]]
         wanted = np.ceil(top + np.sqrt(top) + 1)
-        if window.phase < Phase.SETTLING:
-            wanted = np.maximum(caps, np.where(top >= caps, 1.5 * top // 1, wanted))
+        if window.phase < Phase.SETTLING:  # a short window may not have seen the highest
+            wanted = np.where(top >= caps, 1.5 * top // 1, np.maximum(wanted, SHRINKAGE * caps // 1))
         caps = np.minimum(wanted, self.highest)
         memory[self.caps] = np.append(caps, caps.max())
         self.crossing.set_rate(memory, 1.0 if (top >= self.highest).any() else CROSSING_RATE)

@@ -1,16 +1,13 @@
 """Matchers that change the leaves before any move is chosen."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.multipliers import multipliers_as_scales
 from pybugs.analysis.ranges import as_shares_of_their_ranges
-from pybugs.analysis.restating import Restatement, counts_as_reals, innovations_as_states
-from pybugs.analysis.terms import Group, Terms, leaves_of
+from pybugs.analysis.restating import Restatement, innovations_as_states
+from pybugs.analysis.terms import Group, Terms
 from pybugs.engine.layout import Layout
-from pybugs.moves.counts import has_wide_populations
 from pybugs.moves.move import Move
 from pybugs.moves.step import Rest, Step
 from pybugs.system.records import read_only
@@ -56,17 +53,3 @@ def redundant_multipliers(component: Component, rest: Rest) -> list[Step] | None
 def within_moving_limits(component: Component, rest: Rest) -> list[Step] | None:
     reason = "its limits move with other nodes, and would stand in their way"
     return restated(component, rest, as_shares_of_their_ranges, "restated as a share of its range", reason)
-
-
-def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
-    if leaves_of(component.discrete).size > thresholds.MOST_COUNTS and has_wide_populations(component):
-        return None
-    reason = "a few wide counts can then join the other parameters"
-
-    def in_one_block(changed: Component) -> list[Step]:
-        """Their density moves in steps, so it has no gradient to follow."""
-        style = changed.style
-        large = style.block == "judged" and changed.leaves.size > thresholds.SMALL
-        return rest(replace(changed, style=replace(style, block="fitted")) if large else changed)
-
-    return restated(component, in_one_block, counts_as_reals, "restated as continuous", reason)

@@ -33,7 +33,7 @@ MATCHERS: list[Matcher] = [
     restated.within_moving_limits,
     summed.abundances_summed_out,
     gates.gates_with_their_children,
-    restated.counts_made_continuous,
+    counts.counts_made_continuous,
     chosen.full_conditionals,
     chosen.users_choices,
     thresholded.values_behind_thresholds,

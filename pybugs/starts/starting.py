@@ -1,5 +1,6 @@
 """Finds values of the leaves that have a finite density: typical ones if they will do, and otherwise by repair."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NoReturn
 
@@ -24,6 +25,7 @@ EXCESS = 1e4  # how many times worse than at the centres the worst factor may be
 SHIFTING = 5e8  # nanoseconds for moving whole variables, after repair has failed
 JITTER = 0.1  # of a top-level unknown's width, and less than the gap between two spreads
 NUDGE = 1e-8
+FEWEST_INTERPRETED = 20_000  # factors
 WIDE, FEWEST_IN_A_PATH = 16, 4  # values of a count, and counts that follow others
 MATCHING, MATCHING_TRY = 2e8, 1e5  # nanoseconds for fitting a path, and for each try beside its density
 
@@ -38,10 +40,23 @@ class Starter:
         self._hi = graph.hi[self.leaves]
         self._whole = graph.whole[self.leaves] > 0
         self._factors = posterior.without_cuts(gathered([posterior.factors, posterior.private_factors]))
-        self._evaluate = Evaluator(graph, self._factors, self.leaves)
         self._ordering = Ordering(posterior)
         with np.errstate(all="ignore"):
             self._plan()
+
+    @cached_property
+    def _evaluate(self) -> Evaluator:
+        return Evaluator(self.posterior.graph, self._factors, self.leaves)
+
+    @cached_property
+    def _glance(self) -> Callable[[Array], Array]:
+        """The factors, for the few tries that most starts need."""
+        if self._factors.size >= FEWEST_INTERPRETED:
+            from pybugs.engine.interpreter import Interpreter
+
+            if (interpreter := Interpreter(self.posterior.graph, self._factors, self.leaves)).able:
+                return interpreter
+        return self._evaluate
 
     def _plan(self) -> None:
         posterior = self.posterior
@@ -146,7 +161,7 @@ class Starter:
             offsets = self._matched(offsets, given, rng)
         for follows, shrinkage in [(True, x) for x in SHRINKAGES] + [(False, 0.3)] * (self._follow is not None):
             state = self._place(shrinkage * offsets, given, follows)
-            factors = self._evaluate(state)
+            factors = self._glance(state)
             if self._is_fair(factors, given):
                 return state
             tried.append(((~np.isfinite(factors)).sum(), (factors <= ABSURD).sum(), state))
@@ -201,7 +216,7 @@ class Starter:
             return False
         if worst > -(EXCESS**1.5):
             return True
-        return not worst < EXCESS * self._evaluate(self._place(np.zeros(given.size), given, True)).min()
+        return not worst < EXCESS * self._glance(self._place(np.zeros(given.size), given, True)).min()
 
     def _report(self, changed: Mask, inits: Values) -> None:
         start = 0
