@@ -170,7 +170,8 @@ class Audition:
         )
         yield from self._measure(own, self.present, max(sweeps, FEWEST_SWEEPS))
         self._spent, planning = 0.0, PLANNING_COST + PLANNING_COST_OF_NODE * self.sampler.size
-        candidates, most = self._candidates(), max(thresholds.MOST_FOR_ALL, work_done)
+        affordable = max(thresholds.TIMES_THE_BURNIN * work_done, thresholds.ALWAYS_AFFORDED)
+        candidates, most = self._candidates(), max(min(affordable, thresholds.MOST_FOR_ALL), work_done)
         while True:
             best, price = self._best()
             left = min(thresholds.DRAWS_FOR_ALL * price, most) - self._spent

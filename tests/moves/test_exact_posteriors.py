@@ -183,7 +183,7 @@ def test_signs_of_latent_normals_give_a_probit_regression():
     x, y, b = np.linspace(-1, 2, 12), np.array([0, 0, 1, 0, 0, 1, 1, 0, 1, 1, 1, 1]), np.linspace(-3, 6, 2000)
     text = "for (i in 1:12) { y[i] ~ dbern(step(z[i]))  z[i] ~ dnorm(b * x[i], 1) } b ~ dnorm(0, 1)"
     samples, plan = run(text, {"x": x, "y": y}, "b")
-    assert "Gaussian" in plan
+    assert "integrated out" in plan
     assert misses(samples["b"], *moments(b, special.log_ndtr((2 * y - 1) * x * b[:, None]).sum(1) - b * b / 2)) < LIMIT
 
 
