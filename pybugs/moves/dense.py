@@ -1,7 +1,7 @@
 """A dense regression and its scales as one move, in which a change to one coefficient costs one column.
 
-A sweep takes the coefficients that the data inform along a Hamiltonian path, and then offers new values to the shared
-scales and to each local one. If the coefficients are few, that block holds them all, and the shared scales carry it.
+A sweep offers new values to the shared scales, takes the coefficients that the data inform along a Hamiltonian path,
+and then turns to each local scale. If the coefficients are few, the path takes them all.
 """
 
 import numpy as np
@@ -28,8 +28,8 @@ from pybugs.native.jit import Record, record
 from pybugs.system.records import read_only
 
 PRODUCT_COST, LOOP_COST, OFFER_COST = 0.07, 3.0, 25.0  # nanoseconds
-USUAL_GRADIENTS, USUAL_CHOSEN, PATHS_IF_WIDE = 3, 20, 4
-SHARE_OF_OFFERS, MOST_ROUNDS, PADDING = 1.0, 5, 8
+USUAL_GRADIENTS, USUAL_CHOSEN, PATHS_IF_WIDE = 3, 12, 14
+MOST_ROUNDS, PADDING = 5, 8
 
 
 def _scales(layout: Layout, sets: list[Nodes]) -> Record:
@@ -102,8 +102,8 @@ class RegressionMove(Move):
         self._whole = self._most == size
         self._usual_chosen = size if self._whole else min(self._most, USUAL_CHOSEN)
         self._pass_cost = size * (LOOP_COST + PRODUCT_COST * rows)
-        self._paths = 1 if self._whole else PATHS_IF_WIDE
         exact = exact_curvature(found)
+        self._paths = 1 if self._whole or exact else PATHS_IF_WIDE
         by_row = compile_tapes(layout, [found.design.offset, *(exact or ())], varying=shared)
         weights = by_row.offsets[1:] if exact else [layout.reserve(rows, 1.0), layout.reserve(rows)]
         prelude = self._compile(layout, found, by_row.offsets[0], *weights)
@@ -111,19 +111,17 @@ class RegressionMove(Move):
         products_cost = self._pass_cost * (size / 2 if self._whole else 2) if varied else 0.0
         weigh = Tape.calling(dense.take_weights, self._model, cost=2 * rows + size + products_cost)
         self._block_cost = self._flight_cost(self._usual_chosen, USUAL_GRADIENTS)
-        tapes = [
-            by_row.prelude + by_row.body + prelude + weigh,
-            Tape.calling(dense.prepare, None, self._model, cost=self._prior.cost + self._pass_cost),
-            Tape.calling(dense.fly, None, self._model, self._paths, cost=self._block_cost),
-        ]
-        inner = []
+        tapes, inner = [by_row.prelude + by_row.body + prelude + weigh], []
         if shared.size:
             reweigh = by_row.body + weigh if exact and graph.depends(exact[0], shared).any() else by_row.body
             inner.append(self._carrying(layout, _shifted_sets(found), reweigh))
             tapes.append(inner[0].tape)
+        else:
+            tapes.append(Tape.calling(dense.prepare, None, self._model, cost=self._prior.cost + self._pass_cost))
+        tapes.append(Tape.calling(dense.fly, None, self._model, self._paths, cost=self._block_cost))
         if offers := [self._offers(layout, group.flat, units) for group, units in found.local]:
             swaps = [self._swap(layout, g.flat, units) for g, units in found.local if g.size >= thresholds.WIDE][:1]
-            rounds = np.clip(SHARE_OF_OFFERS * sum(t.cost for t in tapes) / sum(t.cost for t in offers), 1, MOST_ROUNDS)
+            rounds = np.clip(self._whole * sum(t.cost for t in tapes) / sum(t.cost for t in offers), 1, MOST_ROUNDS)
             tapes += [tape for offer in swaps + offers * int(rounds) for tape in (offer, self._prior)][:-1]
         if not exact:
             tapes.append(Tape.calling(dense.learn_weights, None, self._model, layout.reserve(3 * rows)))
@@ -205,7 +203,7 @@ class RegressionMove(Move):
         common = None, self._model, _scales(layout, sets), layout.slots(levels)[0]
         judging = self._heights.cost + self._value.cost + self._factor_cost(self._usual_chosen)
         first, cost = (
-            judging + 2 * (not self._whole) * self._prior.cost,
+            judging + self._pass_cost + (2 - self._whole) * self._prior.cost,
             judging + reweigh.cost + self._prior.cost + self._pass_cost,
         )
         tapes = Density(

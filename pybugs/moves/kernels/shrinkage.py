@@ -279,7 +279,7 @@ def _shift(v: Memory, m: Model, s: Scales, levels: Floats, weights_tape: Longs) 
 
 @kernel
 def hold(v: Memory, m: Model, s: Scales, levels: Own, density: Own, weights_tape: Longs, usual: Own) -> int:
-    """Each set's level is its mean, from which its leaves keep their distances.
+    """Does what `prepare` does, and finds each set's level: its mean, from which its leaves keep their distances.
 
     The dense block is chosen at the `usual` levels, so that the way back has the same one.
     """
@@ -295,7 +295,9 @@ def hold(v: Memory, m: Model, s: Scales, levels: Own, density: Own, weights_tape
     if m.size > m.most:
         _shift(v, m, s, usual, weights_tape)
         choose_block(v, m)
-        _shift(v, m, s, levels, weights_tape)
+    _shift(v, m, s, levels, weights_tape)
+    predict(v, m)
+    if m.size > m.most:
         for j in range(m.size):
             m.distance[j] = (v[m.slots[j]] - m.mean[j]) * math.sqrt(m.precision[j] + m.least[j])
     density[0] = _density(v, m, s, levels) + factorise(v, m)
