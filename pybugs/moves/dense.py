@@ -10,12 +10,13 @@ from pybugs.algebra import Expr, Nodes, log, sqrt, square, store
 from pybugs.algebra.calculus import gradient
 from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis import thresholds
+from pybugs.analysis.centring import centred
 from pybugs.analysis.component import NO_LEAVES, Component
 from pybugs.analysis.design import DenseRegression, exact_curvature, regressions
 from pybugs.analysis.laplace import with_variances
 from pybugs.analysis.switches import lanes_among
 from pybugs.analysis.terms import leaves_of, total
-from pybugs.engine.compiler import compile_tapes
+from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout, Slots
 from pybugs.moves.field import CARRYING
@@ -230,7 +231,15 @@ class RegressionBlock(Step):
     passes, seldom_beaten = 6.0, True
 
     def compile(self, layout: Layout) -> Move:
-        return RegressionMove(layout, self.regression)
+        found, graph = self.regression, layout.graph
+        # The extra rows would stop exact weights from changing in proportion, which spares the products of all columns.
+        proportional = _block_size(found) == found.coefficients.size and exact_curvature(found)
+        if proportional or not (centring := centred(found)):
+            return RegressionMove(layout, found)
+        move, leaves, amounts = RegressionMove(layout, centring[0]), centring[1], centring[2]
+        up, down = (assignment(layout, leaves, (Expr.of(graph, leaves) + x).nodes(graph)) for x in (amounts, -amounts))
+        move.tape = up + move.tape + down
+        return move
 
 
 def _reason(found: DenseRegression, others: list[DenseRegression]) -> str | None:

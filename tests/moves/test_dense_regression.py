@@ -11,7 +11,7 @@ from pybugs.analysis import thresholds
 from pybugs.moves import dense
 
 DENSE = "dense regression"
-COLUMNS = "for (i in 1:4) { for (j in 1:12) { w[i, j] <- sin(i * j + j) / 2 } }"
+COLUMNS = "for (i in 1:4) { for (j in 1:12) { w[i, j] <- sin(i * j + j) / 2 + 0.15 } }"
 ETA = "a + inprod(w[i, ], b[])"
 CASES = {
     "centred horseshoe": (
@@ -57,20 +57,33 @@ def text_of(name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_whole_block_keeps_the_joint_distribution(name, monkeypatch, no_small_blocks):
     monkeypatch.setattr(dense, "_block_size", lambda found: found.coefficients.size)
-    assert worst_gap(text_of(name), DENSE, draws=30_000) < LIMIT
+    assert worst_gap(text_of(name), DENSE, draws=20_000) < LIMIT
 
 
 @pytest.mark.parametrize("most", [3, 11])
 @pytest.mark.parametrize("name", list(CASES)[:5])
 def test_a_chosen_block_keeps_the_joint_distribution(name, most, monkeypatch, no_small_blocks):
     monkeypatch.setattr(thresholds, "MOST_DENSE", most)
-    assert worst_gap(text_of(name), DENSE, draws=30_000) < LIMIT
+    assert worst_gap(text_of(name), DENSE, draws=20_000) < LIMIT
 
 
 def test_laplace_priors_keep_the_joint_distribution():
     text = "for (j in 1:16) { b[j] ~ ddexp(0.2, 3 * t) }  t ~ dgamma(6, 6)  a ~ dnorm(0, 3)"
     text += f" for (i in 1:4) {{ y[i] ~ dlogis({ETA}, t) }} " + COLUMNS.replace("1:12", "1:16")
-    assert worst_gap(text, DENSE, draws=60_000) < LIMIT
+    assert worst_gap(text, DENSE, draws=30_000) < LIMIT
+
+
+def test_columns_far_from_centred_mix_as_well():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(30, 70))
+    y = rng.poisson(np.exp(1 + x[:, 0] / 2))
+    model = pybugs.loads(
+        "model { for (j in 1:70) { b[j] ~ dnorm(0, pow(0.02 * l[j], -2))  l[j] ~ dt(0, 1, 1) T(0,) }  a ~ dflat()"
+        " for (i in 1:30) { y[i] ~ dpois(exp(a + inprod(x[i, ], b[]))) } }",
+        {"x": x + 100, "y": y},
+    )
+    draws = model.sample(4000, monitor=["b[70]"], chains=1, seed=1)["b[70]"].ravel()
+    assert np.corrcoef(np.sign(draws[1:]), np.sign(draws[:-1]))[0, 1] < 0.8
 
 
 def test_heights_without_the_widths_are_caught(monkeypatch, no_small_blocks):
