@@ -553,4 +553,40 @@ FAULTS = [
         "totals[draw] += abs(weight) * 0.9 * multiply(",
         "record across draws",
     ),
+    Fault(
+        "The particle filter forgets its estimate when it resamples",
+        "    state[ESTIMATE] += log_mean\n    return 0\n",
+        "    return 0\n",
+        "particle filter",
+    ),
+    Fault(
+        "A short step ignores the slopes of its sums",
+        "rise += s.slopes[at] * change",
+        "rise += 0.8 * s.slopes[at] * change",
+        "short steps",
+    ),
+    Fault(
+        "A leaf in logs has the wrong Jacobian",
+        "solved), terms.weights).plus(u)\n    starts",
+        "solved), terms.weights).plus(0.8 * u)\n    starts",
+        "limits in logs",
+    ),
+    Fault(
+        "A reflection is not its own inverse",
+        "(2 * (here * normal).sum() / square(normal).sum())",
+        "(1.7 * (here * normal).sum() / square(normal).sum())",
+        "reflection",
+    ),
+    Fault(
+        "A retried path ignores the way back",
+        "if needed < _chance_to_retry(_path(v, s, t, steps, step) - there):",
+        "if needed < 1.0:",
+        "Hamiltonian that retries",
+    ),
+    Fault(
+        "A swap of effects ignores their own priors",
+        "gain += _own_height(v, m, i) + _own_height(v, m, j) if inside else -math.inf",
+        "gain = 0.0 if inside else -math.inf",
+        "dense regression",
+    ),
 ]

@@ -1,8 +1,9 @@
 """Generated models against an oracle that shares no code with the engine. docs/testing.md gives the method.
 
-python -m benchmarks.proof                        # seeds 0 to 4,999
+python -m benchmarks.proof                        # every pair of features on every base
 python -m benchmarks.proof 1000 2000 --log FILE   # a slice; seeds that are already in the log are not run again
 python -m benchmarks.proof 0 1000 --default       # default runs, which also counts the audit's alarms
+python -m benchmarks.proof --base topics ranking  # only the seeds of these bases
 python -m benchmarks.proof --show 1234            # one model, with its verdict
 """
 
@@ -18,8 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from tests.proof.bases import BASES
 from tests.proof.default_runs import judge_default
-from tests.proof.generator import PAIRS, generate
+from tests.proof.generator import PAIRS, ROUND, generate, recipe
 from tests.proof.judge import Verdict, judge
 
 Record = dict[str, Any]
@@ -70,8 +72,9 @@ def report(records: list[Record]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("first", type=int, nargs="?", default=0)
-    parser.add_argument("end", type=int, nargs="?", default=5000, help="the seed after the last")
+    parser.add_argument("end", type=int, nargs="?", default=ROUND, help="the seed after the last")
     parser.add_argument("--log", type=Path, help="a file that gets a line of JSON for each model")
+    parser.add_argument("--base", nargs="+", choices=BASES, default=BASES, metavar="NAME")
     parser.add_argument("--show", type=int, metavar="SEED")
     parser.add_argument("--default", action="store_true", help="judge default runs, at the usual thresholds")
     options = parser.parse_args()
@@ -80,7 +83,7 @@ def main() -> int:
         return 0
     lines = options.log.read_text().splitlines() if options.log and options.log.exists() else []
     done, records = {record["seed"]: record for record in map(json.loads, lines)}, []
-    for seed in range(options.first, options.end):
+    for seed in (seed for seed in range(options.first, options.end) if recipe(seed)[0] in options.base):
         records.append(record := done.get(seed) or run(seed, options.default))
         if options.log and seed not in done:
             with options.log.open("a") as log:

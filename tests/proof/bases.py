@@ -171,6 +171,12 @@ BASES = {
     ),
     "small population": Base(POPULATION, ("thresholds.MOST_COUNTS",)),
     "large population": Base(POPULATION, ("thresholds.MOST_COUNTS", "LARGEST_SEEN", "LEAST_SEEN")),
+    "epidemic": Base(
+        "b ~ dgamma(4, 8); q ~ dbeta(3, 5); S[1] <- 40; I[1] <- 2; c[k] ~ dbin(1 - exp(-b * I[k - 1] / 25), S[k - 1])"
+        " for k in 2:4; d[k] ~ dbin(q, I[k - 1]) for k in 2:4; S[k] <- S[k - 1] - c[k] for k in 2:4"
+        "; I[k] <- I[k - 1] + c[k] - d[k] for k in 2:4; y[k] ~ dbin(0.5, c[k + 1]) for k in 1:3",
+        ("LONG_MEMORY", "thresholds.MOST_COUNTS"),
+    ),
     "occupied sites": Base(
         "r ~ dgamma(8, 2); z[i] ~ dbern(0.6) for i in 1:3; n[i] ~ dpois(r * z[i]) for i in 1:3"
         "; y[i] ~ dnorm(n[i], 0.15) for i in 1:3"
@@ -230,6 +236,16 @@ BASES = {
         "m ~ dnorm(0, 1); t ~ dgamma(3, 3); u[i] ~ dnorm(0, t) T(0,) for i in 1:3"
         "; y[i] ~ dnorm(m - u[i], 0.7) for i in 1:3",
         ("thresholds.SMALL",),
+    ),
+    "positive effects": Base(
+        "m ~ dnorm(0, 1); t ~ dgamma(3, 3); u[j] ~ dnorm(0, t) T(0,) for j in 1:3"
+        "; y[j] ~ dbin(ilogit(m + u[j]), 3) for j in 1:3",
+        BLOCKS,
+    ),
+    "positions": Base(
+        "t ~ dgamma(4, 4); s[i, k] ~ dnorm(0, t) for i in 1:3, k in 1:2"
+        "; y[i] ~ dnorm(sqrt(pow(s[i, 1] - s[3, 1], 2) + pow(s[i, 2] - s[3, 2], 2)), 1) for i in 1:2",
+        BLOCKS,
     ),
     "biased studies": Base(
         "m ~ dnorm(0, 1); t ~ dgamma(3, 3); z[i] ~ dbern(0.4) for i in 1:3; u[i] ~ dnorm(m + 2 * z[i], t) for i in 1:3"
