@@ -90,6 +90,10 @@ def labels_with_conjugate_rows(component: Component, rest: Rest) -> list[Step] |
     ):
         return None
     labels = component.among(states, graph.leaves_of(terms.nodes[terms.touch(shares)]))
+    # A switch on a count's mean could turn off only when the count is 0, so it is left to be summed out.
+    counts = leaves_of([group for group in component.discrete if group not in states])
+    if counts.size and terms[terms.touch(leaves_of(labels))].touch(counts).any():
+        return None
     if (tallies := as_tallies(terms, leaves_of(labels), rows)) is None:
         return None
     kind, reason = "collapsed Gibbs", "labels only add to the counts of Dirichlet or beta rows"

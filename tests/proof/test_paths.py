@@ -148,6 +148,7 @@ CASES = {
         "c ~ dlnorm(0.6, 6); a[j] ~ dnorm(1, 2) T(0,) for j in 1:3; b[j] ~ dnorm(0, 1) T(-2, 2) for j in 1:3"
         "; y[j] ~ dpois(c * a[j] * ilogit(b[j])) for j in 1:3",
         BLOCKS,
+        [("plain updates", 1)],
         y=[0, 3, 1],
     ),
     "separate subjects": case(
@@ -317,7 +318,12 @@ CASES = {
         y=[3, 2, 1],
     ),
     "counts spread out": based("spread out", "large population", y=[2, 3, 2]),
-    "forward algorithm with a gradient": based("Hamiltonian", "small population", ["MOST_FITTED"], y=[1, 3, 1]),
+    "forward algorithm with a gradient": case(
+        "Hamiltonian",
+        POPULATION.replace("dbin(0.4,", "dbin(p,") + "; p ~ dbeta(4, 6)",
+        ["MOST_COUNTS", "MOST_FITTED"],
+        y=[1, 3, 1],
+    ),
     "particle filter": based("particle filter", "epidemic", y=[1, 0, 2]),
     "short steps": based("short steps", "small population", styles=[("plain updates", 1)], y=[1, 3, 1]),
     "limits in logs": based("restated in logs", "positive effects", y=[0, 3, 1]),

@@ -66,20 +66,26 @@ THRESHOLDS = {
     "engine.weights.SHORTEST_SHARED": (2, OFTEN),
     "algebra.calculus.WIDEST_SHARED": (2, SELDOM),
     "algebra.forks.FEWEST_EDGES_SHARED": (0, OFTEN),
-    "engine.compiler.FEWEST_TO_TILE": (0, 2 * SELDOM),
+    "engine.compiler.FEWEST_TO_TILE": (1, 2 * SELDOM),
+    "moves.hamiltonian.FEWEST_TO_SLICE": (0, OFTEN),
+    "algebra.storage.LARGE": (0, SELDOM),
+    "starts.starting.FEWEST_INTERPRETED": (0, OFTEN),
     "analysis.full_blocks.FEWEST_PAIRS": (1, OFTEN),
     "engine.across.SHALLOWEST": (0, OFTEN),
     "moves.hamiltonian.DEAR_ASSEMBLY": (0, OFTEN),
 }
+SMALL_TILES = {
+    "engine.tiles.TILE_SIZE": 6,
+    "engine.tiles.FEWEST_NODES": 2,
+    "engine.tiles.LARGEST_CLUSTER": 12,
+    "engine.tiles.FEWEST_USERS": (3, 2),
+    "engine.tiling.FEWEST_TERMS": 2,
+}
 # These take effect only with all of their fellows, which are lowered with them.
 FELLOWS = {
-    "engine.compiler.FEWEST_TO_TILE": {
-        "engine.tiles.TILE_SIZE": 6,
-        "engine.tiles.FEWEST_NODES": 2,
-        "engine.tiles.LARGEST_CLUSTER": 12,
-        "engine.tiles.FEWEST_USERS": (3, 2),
-        "engine.tiling.FEWEST_TERMS": 2,
-    },
+    "engine.compiler.FEWEST_TO_TILE": SMALL_TILES,
+    "moves.hamiltonian.FEWEST_TO_SLICE": SMALL_TILES | {"engine.tiles.MOST_REPEATED": 10},
+    "algebra.storage.LARGE": {"algebra.storage.BEYOND_THE_HEAP": 0, "analysis.structure.MOST_ROWS_AT_ONCE": 7},
     "analysis.full_blocks.FEWEST_PAIRS": {"analysis.full_blocks.LEAST_SAVING": 0.5},
     "engine.across.SHALLOWEST": {"engine.across.LEAST_GAIN": 0, "engine.recorder.LARGEST_BATCHED": 0},
     "moves.metropolis.DEAR": {"moves.tuning.screen.COST_OF_TERM": 1},
