@@ -1,25 +1,18 @@
 """Kinds of model that have moves of their own, each with a usual size and the power of its job, as in `wide`."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from benchmarks import hard
+from benchmarks import hard, wide
 from benchmarks.engines import Job
 from benchmarks.sweeps import Maker
 from benchmarks.wide import SCALES, Case, job_of
 
 CASES: dict[str, Case] = {}
-
-
-def case(usual: int, power: float = 1.0) -> Callable[[Maker], Maker]:
-    def add(maker: Maker) -> Maker:
-        CASES[maker.__name__] = Case(maker, usual, power)
-        return maker
-
-    return add
+case = partial(wide.case, among=CASES)
 
 
 def _hard(name: str) -> Maker:

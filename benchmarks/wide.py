@@ -24,9 +24,9 @@ CASES: dict[str, Case] = {}
 SCALES = "s ~ dgamma(1, 1); t ~ dgamma(1, 1)"
 
 
-def case(usual: int, power: float = 1.0) -> Callable[[Maker], Maker]:
+def case(usual: int, power: float = 1.0, among: dict[str, Case] = CASES) -> Callable[[Maker], Maker]:
     def add(maker: Maker) -> Maker:
-        CASES[maker.__name__] = Case(maker, usual, power)
+        among[maker.__name__] = Case(maker, usual, power)
         return maker
 
     return add
@@ -113,7 +113,7 @@ def _crossed(rng: Generator, n: int, likelihood: str, noise: Callable[[np.ndarra
     priors = [f"for (j in 1:K[{k}]) {{ {x}[j] ~ dnorm(0, t[{k}]) }}" for k, x in enumerate("uvw", 1)]
     text = f"for (i in 1:n) {{ eta[i] <- m + u[a[i]] + v[b[i]] + w[c[i]]; y[i] ~ {likelihood} }}; m ~ dnorm(0, 0.1)"
     data = {"n": n, "K": sizes, "a": a + 1, "b": b + 1, "c": c + 1, "y": noise(effects)}
-    return job_of("; ".join([text, *priors, "for (k in 1:3) { t[k] ~ dgamma(1, 1) }"]), data)
+    return job_of("; ".join([text, *priors, "for (k in 1:3) { t[k] ~ dgamma(1, 1) }"]), data, "t m")
 
 
 @case(2000)
