@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +111,7 @@ class Pattern:
         simple = Pattern.ordered(np.argsort(np.argsort(degree, kind="stable")), i, j, most)
         if simple and (simple.operations < WORTH_REORDERING or simple.keys.size < 1.5 * i.size + n):
             return simple
-        better = Pattern.ordered(_minimum_degree(n, i, j, degree), i, j, most)
+        better = Pattern.ordered(_minimum_degree(n, as_nodes(i).tobytes(), as_nodes(j).tobytes()), i, j, most)
         return min((p for p in (simple, better) if p), key=lambda p: p.operations, default=None)
 
     def places(self, i: NDArray[np.int64], j: NDArray[np.int64]) -> Nodes:
@@ -160,14 +161,17 @@ class Pattern:
         } | lists
 
 
-def _minimum_degree(n: int, i: NDArray[np.int64], j: NDArray[np.int64], degree: NDArray[np.int64]) -> NDArray[np.int64]:
+@lru_cache(maxsize=2)  # an audition's candidates ask for the same order again and again
+def _minimum_degree(n: int, rows: bytes, columns: bytes) -> NDArray[np.int64]:
     """SuperLU's order. Variables that meet most others go last, since they would slow the search."""
     from scipy.sparse import csc_array, diags_array
     from scipy.sparse.linalg import spilu
 
+    i, j = np.frombuffer(rows, np.int32), np.frombuffer(columns, np.int32)
+    degree = np.bincount(i, minlength=n) + np.bincount(j, minlength=n)
     hub = degree > max(64, 10 * math.sqrt(n))
     kept = ~(hub[i] | hub[j])
-    half = csc_array((np.ones(kept.sum()), (as_nodes(i[kept]), as_nodes(j[kept]))), (n, n))
+    half = csc_array((np.ones(kept.sum()), (i[kept], j[kept])), (n, n))
     matrix = csc_array(half + half.T + diags_array(4.0 * degree + 1))
     options = {"SymmetricMode": True}
     rank = spilu(matrix, drop_tol=1.0, fill_factor=1, permc_spec="MMD_AT_PLUS_A", options=options).perm_c
