@@ -11,9 +11,8 @@ import numpy as np
 import pybugs
 from benchmarks.harness import Failed, Report, Values, parse_options
 from benchmarks.multilevel import multilevel_job
-from pybugs.algebra.calculus import gradient
-from pybugs.algebra.forks import fork
-from pybugs.engine.evaluator import Evaluator
+from pybugs.analysis.quadratic import positions_in
+from pybugs.moves.tuning.hamiltonian import ShapeTuner
 from pybugs.native.jit import Floats, kernel, local_floats, reduction
 from pybugs.native.maths import ilogit
 
@@ -93,12 +92,21 @@ def _tuned(data: Values) -> Gradient:
 
 
 def _ours(model: pybugs.Model) -> Gradient:
-    """Compiled as a move compiles it. It has the priors' terms too, with sigma's leaf at 0."""
-    posterior, graph = model.posterior, fork(model.posterior.graph)
-    leaves = {unknown.name: unknown.coordinates.leaves.reshape(-1) for unknown in posterior.unknowns}
-    block = np.concatenate([leaves[name] for name in ("b0", "b", "u")])
-    evaluate = Evaluator(graph, gradient(graph, posterior.factors, 1.0, block), np.append(block, leaves["sigma"]))
-    return lambda b, u: evaluate(np.concatenate([b, u, [0.0]]))
+    """The tape that the model's Hamiltonian block runs. It has the priors' terms too."""
+    run, unknowns = model.start(chains=1, seed=1, threads=1), model.posterior.unknowns
+    (fit,) = (tuner.fit for tuner in run.sampler.tuners if isinstance(tuner, ShapeTuner))
+    leaves = {unknown.name: unknown.coordinates.leaves.reshape(-1) for unknown in unknowns}
+    block, memory = np.concatenate([leaves[name] for name in ("b0", "b", "u")]), run.ensemble.chains[0].memory
+    order = positions_in(fit.field.leaves, block)
+    slots, slopes = fit.slots[order].astype(np.intp), (fit.slope_at + order).astype(np.intp)
+    fit.prepare(memory)
+
+    def slope(b: np.ndarray, u: np.ndarray) -> np.ndarray:
+        memory[slots] = np.append(b, u)
+        fit.slope(memory)
+        return memory[slopes]
+
+    return slope
 
 
 def _milliseconds(slope: Gradient, b: np.ndarray, u: np.ndarray) -> float:

@@ -10,10 +10,10 @@ from pybugs.engine.columns import in_columns
 from pybugs.engine.instructions import Tape
 from pybugs.engine.rows import EDGE_COST, Rows, by_rows, by_totals
 from pybugs.engine.weights import Weights
-from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, as_floats, choose, kernel, reduction
+from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, as_floats, choose, inline, kernel, reduction
 
 FEWEST_ROWS, FEWEST_EDGES, TALL = 32, 200, 256
-WIDEST_GAP = 8
+WIDEST_GAP, SHORTEST_TOGETHER = 8, 128
 
 
 @reduction
@@ -32,16 +32,53 @@ def _total(count: int, values: Floats) -> float:
     return total
 
 
+@reduction
+def _dots(count: int, values: Floats, addresses: Longs, last: int, out: Floats) -> bool:
+    """Up to six at once, which reads the values once. False where a zero weight may have met an infinite value."""
+    wa, wb, wc = as_floats(addresses[0]), as_floats(addresses[1]), as_floats(addresses[2])
+    wd, we, wf = as_floats(addresses[min(3, last)]), as_floats(addresses[min(4, last)]), as_floats(addresses[last])
+    a = b = c = d = e = f = 0.0
+    for k in range(count):
+        x = values[k]
+        a, b, c, d, e, f = a + wa[k] * x, b + wb[k] * x, c + wc[k] * x, d + wd[k] * x, e + we[k] * x, f + wf[k] * x
+    out[0], out[1], out[2], out[min(3, last)], out[min(4, last)], out[last] = a, b, c, d, e, f
+    return a == a and b == b and c == c and d == d and e == e and f == f
+
+
+@inline
+def _alike(rows: int, starts: Ints, sizes: Ints, sources: Ints, addresses: Longs) -> int:
+    """How many of the first rows are each one weighted run through the same slots."""
+    first = starts[0]
+    for row in range(rows):
+        run = first + row
+        if (
+            starts[row + 1] != run + 1
+            or not addresses[run]
+            or (sizes[run], sources[run]) != (sizes[first], sources[first])
+        ):
+            return row
+    return rows
+
+
 @kernel
 def _by_runs(
     v: Memory, count: int, out: Own, starts: Ints, sizes: Ints, sources: Ints, addresses: Longs, scales: Floats
 ) -> int:
-    for row in range(count):
+    row = 0
+    while row < count:
+        first = starts[row]
+        if sizes[first] >= SHORTEST_TOGETHER:
+            alike = _alike(min(6, count - row), starts + row, sizes, sources, addresses)
+            if alike >= 3 and _dots(int(sizes[first]), v + sources[first], addresses + first, alike - 1, out + row):
+                for k in range(alike):
+                    out[row + k] *= scales[first + k]
+                row += alike
+                continue
         total = 0.0
-        for run in range(starts[row], starts[row + 1]):
+        for run in range(first, starts[row + 1]):
             size, values, w = int(sizes[run]), v + sources[run], as_floats(addresses[run])
             total += scales[run] * (_padded_dot(size, w, values) if addresses[run] else _total(size, values))
-        out[row] = total
+        out[row], row = total, row + 1
     return 0
 
 

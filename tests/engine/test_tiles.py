@@ -164,3 +164,16 @@ def test_a_tapes_words_keep_what_they_point_into():
     assert alive() is not None
     repeat(memory := np.array([1.0, 2.0]), 1, words)
     assert memory[0] == 2
+
+
+@pytest.mark.parametrize("sums", [3, 5, 8, 13])
+@pytest.mark.parametrize("last", [1.0, np.inf])
+def test_long_sums_of_the_same_nodes_skip_one_whose_weight_is_zero(sums, last):
+    graph, rng = Graph(), np.random.default_rng(3)
+    leaves, table, x = graph.leaves(300), rng.normal(size=(sums, 300)), rng.normal(size=300)
+    table[1:, 150], x[150] = 0, 0
+    expected = table @ x
+    x[150] = last
+    expected[0] += table[0, 150] * last
+    nodes = (Expr.of(graph, leaves) * table).sum().nodes(graph)
+    assert Evaluator(graph, nodes, leaves)(x) == pytest.approx(expected)
