@@ -8,7 +8,7 @@ import numpy as np
 from pybugs.algebra import store
 from pybugs.algebra.expr import Expr
 from pybugs.algebra.graph import Graph, Nodes, as_nodes, spans
-from pybugs.algebra.storage import NODE_FIELDS
+from pybugs.algebra.storage import NODE_FIELDS, untouched
 from pybugs.algebra.store import Store, stored
 from pybugs.native.jit import Floats, Ints, kernel
 
@@ -26,7 +26,7 @@ def fork(graph: Graph) -> Graph:
 def excerpt(graph: Graph, roots: Nodes) -> tuple[Graph, Nodes]:
     """A new graph of the roots and all below them, in the same order, and the node that each of its own copies."""
     other, nodes = Graph(), graph.cone(np.append(roots, [store.ZERO, store.ONE]))
-    widths, image = graph.widths(nodes), np.empty(len(graph), np.int32)
+    widths, image = graph.widths(nodes), untouched(len(graph), np.int32)
     edges, image[nodes] = spans(graph.start[nodes], widths), np.arange(nodes.size)
     fields = {name: getattr(graph, name)[nodes] for name in NODE_FIELDS.keys() - {"start", "relaxed"}}
     starts = np.append(0, np.cumsum(widths))

@@ -50,7 +50,7 @@ def listed(marks: NDArray[np.uint8]) -> Nodes:
     """The places that are marked. `np.flatnonzero` would need three times the memory."""
     if marks.size <= LARGE:
         return np.flatnonzero(marks.view(bool)).astype(np.int32)
-    nodes = np.empty(np.count_nonzero(marks) + 1, np.int32)
+    nodes = untouched(int(np.count_nonzero(marks)) + 1, np.int32)
     traversal.list_marked(marks.size, marks, nodes)
     return nodes[:-1]
 

@@ -10,7 +10,7 @@ from pybugs.algebra.forks import scratch
 from pybugs.analysis import thresholds
 from pybugs.analysis.elimination import eliminate
 from pybugs.analysis.terms import Terms, guarded, value_counts
-from pybugs.engine.evaluator import Evaluator
+from pybugs.engine.evaluator import Evaluator, Total
 from pybugs.engine.layout import Layout
 from pybugs.posterior.parts import Array, gathered
 
@@ -34,24 +34,32 @@ class Landscape:
             [np.empty(0), *(terms.weights for terms in densities)],
         )
         self._terms = Terms(graph, nodes, np.concatenate(weights))
-        with self.nodes() as (density, summed, _):
-            self._evaluate = Evaluator(graph, density, live)
+        with self._summands() as (summands, summed, _):
+            self._evaluate = Total(graph, summands, live)
             self.pinned = np.flatnonzero(changing & whole & ~np.isin(live, summed))
 
     @contextmanager
     def nodes(self) -> Iterator[tuple[Nodes, Nodes, Nodes]]:
         """The density, the leaves that are summed out of it, and their draws. They last only while it is open."""
+        with self._summands() as (summands, summed, draws):
+            yield summands.sum().nodes(self.graph), summed, draws
+
+    @contextmanager
+    def _summands(self) -> Iterator[tuple[Expr, Nodes, Nodes]]:
         graph, terms, summed, draws = self.graph, self._terms, self.live[:0], self.live[:0]
         with scratch(graph), np.errstate(all="ignore"):
             if 0 < self._states.size <= MOST_STATES_SUMMED and (found := eliminate(terms, self._states)):
                 terms, summed = found.terms, found.leaves
                 draws = graph.substitute(summed, summed, found.draws, linked=True)
-            yield guarded(Expr.of(graph, terms.nodes) * terms.weights).sum().nodes(graph), summed, draws
+            nodes, weights, wild = terms.nodes.copy(), terms.weights.copy(), graph.wild[terms.nodes] > 0
+            if wild.any():  # only these need new nodes
+                nodes[wild], weights[wild] = guarded(Expr.of(graph, nodes[wild]) * weights[wild]).nodes(graph), 1.0
+            yield Expr.of(graph, nodes) * weights, summed, draws
 
     def redrawn(self, states: Array, seed: np.random.SeedSequence) -> Array:
         """With the leaves that are summed out drawn anew, to suit the others."""
         states = states.copy()
-        with self.nodes() as (_, summed, draws):
+        with self._summands() as (_, summed, draws):
             columns = np.argsort(self.live)[np.searchsorted(np.sort(self.live), summed)]
             states[:, columns] = Evaluator(self.graph, draws, self.live, seed)(states)
         return states

@@ -40,7 +40,7 @@ def heights(graph: Graph, cone: Nodes) -> Nodes:
 def compile_tapes(layout: Layout, outputs: Sequence[ArrayLike], varying: ArrayLike | None = None) -> Compiled:
     """Tapes for up to eight arrays of nodes. With `varying` None, every leaf varies and the prelude is empty."""
     schedule = Schedule(layout, [as_nodes(nodes) for nodes in outputs], varying)
-    if schedule.nodes.size >= FEWEST_TO_TILE:
+    if schedule.nodes.size >= FEWEST_TO_TILE or layout.is_one_strand:
         from pybugs.engine.tiling import in_tiles
 
         setup, prelude, body, own, offsets = in_tiles(schedule)

@@ -5,12 +5,18 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pybugs.algebra.graph import Graph, as_nodes
+from pybugs.algebra.expr import Expr
+from pybugs.algebra.forks import excerpt
+from pybugs.algebra.graph import Graph, Nodes, as_nodes
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape, run
-from pybugs.engine.layout import Layout
+from pybugs.engine.layout import Layout, StrandLayout
+from pybugs.engine.rows import adding
+from pybugs.engine.weights import Shelf
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, kernel
 from pybugs.native.random import seed_memory
+
+FEWEST_TO_SLICE = 200_000  # terms of a total
 
 
 @kernel
@@ -35,12 +41,15 @@ class Evaluator:
         layout = Layout(graph)
         self.shape = np.shape(nodes)
         self._slots = layout.slots(as_nodes(leaves))
-        compiled = compile_tapes(layout, [nodes])
-        self._tape, self._offset = compiled.body, compiled.offsets[0]
+        self._tape, self._offset = self._compile(layout, nodes)
         self.cost = self._tape.cost
         self._memory = layout.new_memory()
         self.reseed(seed or np.random.SeedSequence(0))
         Tape.joining(*layout.setup)(self._memory)
+
+    def _compile(self, layout: Layout, nodes: ArrayLike) -> tuple[Tape, int]:
+        compiled = compile_tapes(layout, [nodes])
+        return compiled.body, compiled.offsets[0]
 
     def reseed(self, seed: np.random.SeedSequence) -> None:
         seed_memory(self._memory, seed)
@@ -56,3 +65,35 @@ class Evaluator:
             self._memory, self._tape.words, rows, self._slots.size, self._slots, values, wanted, self._offset, out
         )
         return out
+
+
+class Total(Evaluator):
+    """The sum of a vector. A long one is compiled a slice at a time, which takes far less memory."""
+
+    def __init__(self, graph: Graph, summands: Expr, leaves: ArrayLike) -> None:
+        self._strands: list[Nodes] = []
+        if summands.size >= FEWEST_TO_SLICE and len(summands.terms) == 1:
+            from pybugs.engine.tiles import roots_in_strands
+
+            self._weights, self._nodes = (np.broadcast_to(x, summands.shape) for x in summands.terms[0])
+            self._strands = roots_in_strands(graph, self._nodes)
+        if self._strands:
+            others = np.delete(np.arange(summands.size), np.concatenate(self._strands))
+            rest = (Expr.of(graph, self._nodes[others]) * self._weights[others]).sum()
+            rest += np.broadcast_to(summands.offset, summands.shape).sum()
+        else:
+            rest = summands.sum()
+        super().__init__(graph, rest.nodes(graph), leaves)
+
+    def _compile(self, layout: Layout, nodes: ArrayLike) -> tuple[Tape, int]:
+        parts, shelf = [super()._compile(layout, nodes)], Shelf()
+        if not self._strands:
+            return parts[0]
+        layout.graph.rest()
+        while self._strands:
+            places = self._strands.pop(0)
+            graph, originals = excerpt(layout.graph, self._nodes[places])
+            share = (Expr.of(graph, np.searchsorted(originals, self._nodes[places])) * self._weights[places]).sum()
+            parts.append(super()._compile(StrandLayout(graph, layout, originals, shelf), share.nodes(graph)))
+        (tapes, slots), out = zip(*parts, strict=True), layout.reserve(1)
+        return Tape.joining(*tapes, adding(out, np.zeros(len(slots), np.int32), as_nodes(slots))), out

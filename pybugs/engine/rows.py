@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import store
-from pybugs.algebra.graph import Graph, Nodes
+from pybugs.algebra.graph import Graph, Nodes, row_starts
+from pybugs.engine.instructions import Tape
 from pybugs.native.jit import Floats, Ints, Memory, Own, fma, kernel
 
 ROW_COST, EDGE_COST = 1.4, 0.4
@@ -53,6 +54,12 @@ def by_rows(v: Memory, count: int, out: Own, starts: Ints, sources: Ints, weight
             edge += 1
         out[row] = (a + b) + (c + d)
     return 0
+
+
+def adding(out: int, rows: Nodes, slots: Nodes) -> Tape:
+    """Adds up the slots that have each row."""
+    sums = Rows(row_starts(rows, 0), slots[np.argsort(rows, kind="stable")], np.ones(rows.size))
+    return Tape.calling(by_rows, None, sums.size, out, *sums, cost=sums.cost)
 
 
 @kernel

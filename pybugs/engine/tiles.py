@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import store
-from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, distinct
+from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, distinct, listed
 from pybugs.algebra.storage import untouched
 from pybugs.algebra.store import Store
 from pybugs.engine.rows import need_order
@@ -25,6 +25,7 @@ from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routin
 TILE_SIZE, FEWEST_NODES, LARGEST_CLUSTER = 98304, 2048, 1024
 FEWEST_USERS = (32, 5)  # of a node that goes in front: the second is tried if the first leaves too little to tile
 FEWEST_TILES = 3
+MOST_TILES = 5  # of a strand that is compiled on its own, which bounds the memory for that
 MOST_REPEATED = 1 / 8  # of the work in tiles, that strands which each do their own front may add
 T = TypeVar("T")
 OUTSIDE, TILED, COUNTED, FRONT, BACK = range(5)
@@ -184,7 +185,7 @@ class Division(NamedTuple):
     exported: NDArray[np.uint8]
 
 
-def _is_large(graph: Graph, nodes: Nodes) -> bool:
+def is_large(graph: Graph, nodes: Nodes) -> bool:
     return nodes.size >= FEWEST_TILES * FEWEST_NODES and (
         nodes.size >= FEWEST_TILES * TILE_SIZE or nodes.size + graph.widths(nodes).sum() >= FEWEST_TILES * TILE_SIZE
     )
@@ -197,15 +198,16 @@ def _barred() -> NDArray[np.uint8]:
     return barred
 
 
-def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int] | None:
-    """The nodes' roles; by node, the number of its tile; and how many tiles there are."""
+def _numbered(graph: Graph, nodes: Nodes) -> tuple[NDArray[np.uint8], Nodes, int, int] | None:
+    """The nodes' roles; by node, the number of its tile; how many tiles there are; and how many edges they have."""
     role, (link, size) = np.zeros(len(graph), np.uint8), (untouched(len(graph), np.int32) for _ in range(2))
     clusters = record(Clusters, length=nodes.size, nodes=nodes, role=role, link=link, size=size)
     for fewest in FEWEST_USERS:
         _find_front(graph.store, clusters, fewest)
         _find_clusters(graph.store, clusters, _barred(), LARGEST_CLUSTER, totals := np.zeros(2, np.int64))
         if 2 * totals[0] > nodes.size:
-            return role[nodes], link, _pack(clusters, max(FEWEST_NODES, TILE_SIZE * totals[0] // totals.sum()))
+            count = _pack(clusters, max(FEWEST_NODES, TILE_SIZE * totals[0] // totals.sum()))
+            return role[nodes], link, count, int(totals[1])
     return None
 
 
@@ -218,17 +220,19 @@ def in_strands(tiles: Sequence[T]) -> list[Sequence[T]]:
 
 def roots_in_strands(graph: Graph, roots: Nodes) -> list[Nodes]:
     """Places among the roots, in sets that have little below them in common. Some roots, or all, may be in none."""
-    nodes = graph.cone(roots)
-    nodes = nodes[graph.op[nodes] > store.LEAF]
-    if not _is_large(graph, nodes) or (found := _numbered(graph, nodes)) is None:
+    nodes = listed(graph.below(roots) & (graph.op[: len(graph)] > store.LEAF))
+    if not is_large(graph, nodes) or (found := _numbered(graph, nodes)) is None:
         return []
-    roles, tile, count = found
-    front, strands, numbers = nodes[roles == FRONT], in_strands(range(1, count + 1)), tile[roots]
+    roles, tile, count, tiled_edges = found
+    front, numbers = nodes[roles == FRONT], tile[roots]
+    strands = [
+        some[k : k + MOST_TILES] for some in in_strands(range(1, count + 1)) for k in range(0, len(some), MOST_TILES)
+    ]
     # What a function of a vector costs, such as a matrix's inverse, does not show in the size of the graph.
     ops = [op for op in distinct(graph.op[front]).tolist() if op > store.LOOKUP]
     if len(strands) < 2 or not all(Operations.primitives[op].scalar for op in ops):
         return []
-    if len(strands) * graph.widths(front).sum() > MOST_REPEATED * graph.widths(nodes[roles == TILED]).sum():
+    if len(strands) * graph.widths(front).sum() > MOST_REPEATED * tiled_edges:
         return []
     places = (as_nodes(np.flatnonzero((strand[0] <= numbers) & (numbers <= strand[-1]))) for strand in strands)
     return [own for own in places if own.size]
@@ -236,9 +240,9 @@ def roots_in_strands(graph: Graph, roots: Nodes) -> list[Nodes]:
 
 def divided(graph: Graph, nodes: Nodes, later: Nodes, outputs: Sequence[Nodes]) -> Division | None:
     """None unless most of the nodes go into tiles. They may be read by the `later` nodes, or be outputs."""
-    if not _is_large(graph, nodes) or (found := _numbered(graph, nodes)) is None:
+    if (found := _numbered(graph, nodes)) is None:
         return None
-    roles, tile, count = found
+    roles, tile, count, _ = found
     front, back = (nodes[roles == role] for role in (FRONT, BACK))
     _, *members = _dealt(partial(_deal_nodes, nodes.size, nodes, tile), count, nodes.size)
 

@@ -18,10 +18,11 @@ from pybugs.engine.layout import Layout
 from pybugs.engine.rows import Rows
 from pybugs.engine.schedule import OWN, PRELUDE, SETUP, SHARED, Schedule
 from pybugs.engine.section import Section, padded, reserved, runs_of, starts_of
-from pybugs.engine.tiles import Division, Tile, divided, in_strands
+from pybugs.engine.tiles import Division, Tile, divided, in_strands, is_large
 from pybugs.engine.weights import LINE
 
 FEWEST_TERMS = 4  # of a sum behind the tiles, that one tile adds up for it
+FEWEST_IN_A_STRAND = 100  # nodes that are tiled there, since other strands will push them out of the cache
 
 
 class _Scratch:
@@ -139,7 +140,9 @@ class _Phase:
         """`later` are the nodes of the phase after this one. The last places the outputs."""
         layout = self._layout = schedule.layout
         self._front, self._strands = [Tape()] * schedule.stages, list[list[list[Tape]]]()
-        division = divided(layout.graph, nodes, nodes[:0] if later is None else later, schedule.outputs)
+        division = None
+        if nodes.size >= FEWEST_IN_A_STRAND if layout.is_one_strand else is_large(layout.graph, nodes):
+            division = divided(layout.graph, nodes, nodes[:0] if later is None else later, schedule.outputs)
         back = Section(schedule, nodes) if division is None else self._tiled(schedule, division)
         self.offsets = back.place_outputs() if later is None else []
         self._back = back.tapes()
@@ -167,7 +170,7 @@ class _Phase:
 def in_tiles(schedule: Schedule) -> tuple[Tape, Tape, Tape, list[Tape], list[int]]:
     """The setup, the prelude, the body, a whole tape for each output alone, and the outputs' offsets."""
     nodes, stage, own = schedule.nodes, schedule.stage[schedule.nodes], range(OWN, schedule.stages)
-    varying = nodes if stage.min() >= SHARED else nodes[stage >= SHARED]
+    varying = nodes if stage.min(initial=SHARED) >= SHARED else nodes[stage >= SHARED]
     setup = Section(schedule, nodes[stage == SETUP]).tapes()[SETUP]
     early, late = _Phase(schedule, nodes[stage == PRELUDE], varying), _Phase(schedule, varying, None)
     return (

@@ -4,20 +4,18 @@ Each slice is copied to a small graph of its own, which is dropped once it has i
 which take as much memory as the density's, never all exist. A slice runs as one strand.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pybugs.algebra import Nodes, store
 from pybugs.algebra.calculus import gradient
 from pybugs.algebra.forks import excerpt
-from pybugs.algebra.graph import as_nodes, row_starts
+from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.terms import Terms, total
 from pybugs.engine.compiler import Compiled, compile_tapes
 from pybugs.engine.crew import Crew
 from pybugs.engine.instructions import Tape, run
 from pybugs.engine.layout import Layout, StrandLayout
-from pybugs.engine.rows import Rows, by_rows
+from pybugs.engine.rows import adding
 from pybugs.engine.tiles import roots_in_strands
 from pybugs.engine.weights import Shelf
 from pybugs.native.jit import Ints, Longs, Memory, Own, bits_of, kernel
@@ -62,15 +60,6 @@ def sliced(terms: Terms, leaves: Nodes, scales: Nodes) -> tuple[list[Terms], Ter
     return [terms[places] for places in strands], rest
 
 
-def _adding(out: int, rows: Sequence[Nodes], slots: Sequence[Nodes]) -> Tape:
-    """Each slot is added to the total that has its row."""
-    owners = np.concatenate(rows)
-    sums = Rows(
-        row_starts(owners, 0), as_nodes(np.concatenate(slots)[np.argsort(owners, kind="stable")]), np.ones(owners.size)
-    )
-    return Tape.calling(by_rows, None, sums.size, out, *sums, cost=sums.cost)
-
-
 def _compile_slice(layout: Layout, shelf: Shelf, terms: Terms, leaves: Nodes, scales: Nodes) -> tuple[Compiled, Nodes]:
     """With the places among the leaves of those that its gradient is for."""
     graph, originals = excerpt(terms.graph, terms.nodes)
@@ -108,13 +97,14 @@ def with_slices(layout: Layout, rest: Compiled, slices: list[Terms], leaves: Nod
         rows.append(places)
 
     def one_total(out: int, slots: list[int]) -> Tape:
-        return _adding(out, [np.zeros(len(slots), np.int32)], [as_nodes(slots)])
+        return adding(out, np.zeros(len(slots), np.int32), as_nodes(slots))
 
     in_slices, height, slope = layout.reserve(1), layout.reserve(1), layout.reserve(leaves.size)
     slots = [
         part.offsets[1] + np.arange(own.size, dtype=np.int32) for part, own in zip([rest, *parts], rows, strict=True)
     ]
-    add_slopes, heights = _adding(slope, rows, slots), [part.offsets[0] for part in parts]
+    add_slopes = adding(slope, np.concatenate(rows), np.concatenate(slots))
+    heights = [part.offsets[0] for part in parts]
     densities, slopes = (crew.sharing([part.shared + part.own[k] for part in parts]) for k in range(2))
     densities += one_total(in_slices, heights)
     if np.isin(below, leaves).all():
