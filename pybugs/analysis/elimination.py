@@ -197,4 +197,4 @@ def split_by_cases(terms: Terms, discrete: Nodes, continuous: Nodes) -> Terms:
             images = graph.substitute(split.nodes, leaves, graph.constants(np.minimum(value, graph.hi[leaves])))
             cases.append((Expr.of(graph, leaves) == value)[lane] * Expr.of(graph, images) * split.weights)
         own = own[~own.touch(leaves)].plus(stack(cases))
-    return terms[~mixed].plus(Expr.of(graph, own.nodes) * own.weights) if sets else terms
+    return terms[~mixed].plus(own.values) if sets else terms

@@ -6,7 +6,7 @@ from pybugs.algebra import Expr, Graph, Nodes, require, store
 from pybugs.algebra.graph import Operations, as_nodes, distinct, row_starts
 from pybugs.analysis import thresholds
 from pybugs.analysis.abundance import sum_unseen
-from pybugs.analysis.populations import stated_prior
+from pybugs.analysis.priors import stated_prior
 from pybugs.analysis.structure import components
 from pybugs.analysis.terms import Group, Terms, leaves_of, owners
 from pybugs.library.draws import Random
@@ -75,9 +75,10 @@ def _adapted(graph: Graph, seen: Nodes, part: Part, own: Nodes) -> tuple[Nodes, 
     prior = part.distribution.log_density(Expr.of(graph, values), *(Expr.of(graph, x) for x in names.T))
     if not (found := sum_unseen(Terms.adding(graph, graph.substitute(seen, own, values)).plus(prior), values)):
         return None
-    lane = owners(graph, found[0].nodes, names)[0] + 1
-    chances = (Expr.of(graph, found[0].nodes) * found[0].weights).sum_by(lane, own.size + 1).nodes(graph)
-    return graph.substitute(chances, names, given), graph.substitute(found[1], names, given)
+    summed, draws = found
+    lane = owners(graph, summed.nodes, names)[0] + 1
+    chances = summed.values.sum_by(lane, own.size + 1).nodes(graph)
+    return graph.substitute(chances, names, given), graph.substitute(draws, names, given)
 
 
 def filtering(terms: Terms, groups: list[Group], likelihood: Nodes) -> Filtering | None:
@@ -88,34 +89,33 @@ def filtering(terms: Terms, groups: list[Group], likelihood: Nodes) -> Filtering
         return None
     priors = gathered(part.distribution.log_density(part.value, *part.parameters).nodes(graph) for part in parts)
     seen = likelihood[graph.depends(likelihood, leaves)]
-    if not np.isin(graph.leaves_of(gathered([priors, seen, leaves])), graph.leaves_of(terms.nodes)).all():
-        return None  # a rewrite has taken some away
+    if not terms.still_have(graph.leaves_of(gathered([priors, seen, leaves]))):
+        return None
     tops = gathered(require(p.value <= p.distribution.support(*p.parameters)[1]).nodes(graph) for p in parts)
     seen = seen[graph.op[seen] != store.REQUIRE]
-    rest, each = terms.plus(-Expr.of(graph, np.append(priors, seen))), []
+    rest = terms.plus(-Expr.of(graph, np.append(priors, seen)))
     rest = rest[~(rest.touch(leaves) & np.isin(rest.nodes, tops))]
+    group_draws = []
     for group, part in zip(groups, parts, strict=True):
         direct = graph.depends(seen, group.flat) & owners(graph, seen, leaves)[1]
         if direct.any() and (adapted := _adapted(graph, seen[direct], part, group.flat)):
             seen = np.append(seen[~direct], adapted[0])
-            each.append(adapted[1])
+            group_draws.append(adapted[1])
         else:
-            each.append(part.distribution.draw(Random(graph, group.flat.shape), *part.parameters).nodes(graph))
+            group_draws.append(part.distribution.draw(Random(graph, group.flat.shape), *part.parameters).nodes(graph))
     rest = Terms(graph, np.append(rest.nodes, seen), np.append(rest.weights, np.ones(seen.size)))
-    draws, own = gathered(each), rest.touch(leaves)
+    draws, own = gathered(group_draws), rest.touch(leaves)
     others, rest = rest[~own], rest[own]
     if not _runs_in_blocks(graph, of_particles(graph, np.append(draws, rest.nodes), leaves)):
         return None
     found = graph.incidence(draws, leaves)
     assert found
     parents = np.split(found[1], row_starts(found[0], leaves.size)[1:-1])
-    series = components(graph, terms.nodes, leaves, np.arange(leaves.size, dtype=np.int32))
+    series = components(graph, terms.nodes, leaves)
     if (order := _order(graph, leaves, parents, rest.nodes, series)) is None:
         return None
-    weights = (Expr.of(graph, rest.nodes) * rest.weights).sum_by(
-        owners(graph, rest.nodes, leaves[order])[0], leaves.size
-    )
-    total = (Expr.of(graph, others.nodes) * others.weights).sum().nodes(graph)
+    weights = rest.values.sum_by(owners(graph, rest.nodes, leaves[order])[0], leaves.size)
+    total = others.values.sum().nodes(graph)
     return Filtering(
         leaves[order], draws[order], weights.nodes(graph), total, distinct(series).size, max(map(len, parents))
     )

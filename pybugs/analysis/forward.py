@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Graph, Nodes, Primitive, log, store
 from pybugs.algebra.calculus import linear_parts
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis.nodes import successors
 from pybugs.analysis.populations import Populations, suggested
 from pybugs.engine.evaluator import Evaluator
 from pybugs.library.draws import Random
@@ -29,11 +30,10 @@ def _call(graph: Graph, primitive: Primitive, *arguments: Nodes, size: int = 0) 
 
 def _levels(before: Nodes) -> list[Nodes]:
     """The places of all first sizes, of all second ones, and so on."""
-    after = np.full(before.size + 1, -1, np.int32)
-    after[before] = np.arange(before.size)
+    after = successors(before)
     levels = [as_nodes(np.flatnonzero(before < 0))]
-    while (following := (found := after[levels[-1]])[found >= 0]).size:
-        levels.append(following)
+    while ((following := after[levels[-1]]) >= 0).any():
+        levels.append(following[following >= 0])
     return levels
 
 

@@ -6,13 +6,14 @@ of the two is the less noisy, so neither sd makes a funnel. In a ranking it is a
 
 import numpy as np
 
-from pybugs.algebra import Expr, Nodes, concatenate, fold, log, log1mexp, maximum, require, softplus, sqrt, store
-from pybugs.algebra.graph import distinct, row_starts
+from pybugs.algebra import Expr, Nodes, concatenate, log, log1mexp, maximum, require, softplus, sqrt, store
+from pybugs.algebra.graph import distinct
 from pybugs.analysis import thresholds
+from pybugs.analysis.nodes import highest_by
 from pybugs.analysis.quadratic import Quadratic, positions_in
 from pybugs.analysis.restating import Restatement, linear_walls
 from pybugs.analysis.structure import independent_sets
-from pybugs.analysis.terms import Group, Terms, leaves_of, owners
+from pybugs.analysis.terms import Group, Terms, leaves_of, owners, unbounded
 from pybugs.system.records import read_only
 
 TERMS_FOR_EACH_STEP = 8  # a model with more is not mainly a series
@@ -46,7 +47,7 @@ def _guide(own: Terms, leaves: Nodes, scaled: bool) -> _Guide | None:
     if quadratic.rest.size or not quadratic.covers or (scaled and not quadratic.scale_leaves.size):
         return None
     entries = quadratic.entries()
-    if entries.rows.size > leaves.size or not (entries.q.interval()[0] > 0).all():
+    if not entries.is_positive_diagonal:
         return None
     return _Guide(leaves, entries.b / entries.q, 1 / sqrt(entries.q))
 
@@ -58,7 +59,7 @@ def _restatement(terms: Terms, guides: list[_Guide]) -> Restatement:
     solved, slopes = (concatenate(column) for column in zip(*values, strict=True))
     walls = concatenate([require(graph.lo[old] <= solved), require(solved <= graph.hi[old])])
     kept = terms.plus(slopes).plus(walls)
-    restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved.nodes(graph), linked=True), kept.weights)
+    restated = kept.substituted(old, solved.nodes(graph), linked=True)
     starts = concatenate([guide.standardised(Expr.of(graph, guide.leaves)) for guide in guides])
     return Restatement(restated, old, solved.nodes(graph), starts.nodes(graph), np.concatenate(new))
 
@@ -67,7 +68,7 @@ def _series(terms: Terms, group: Group) -> list[_Guide] | None:
     graph, leaves = terms.graph, group.flat
     if group.size < thresholds.LONG / 3 or len(terms) > TERMS_FOR_EACH_STEP * group.size:
         return None
-    if np.isfinite(graph.lo[leaves]).any() or np.isfinite(graph.hi[leaves]).any():
+    if not unbounded(graph, leaves).all():
         return None
     last, alone = owners(graph, terms.nodes, group.leaves)
     if 2 * distinct(last[~alone & (last >= 0)]).size < leaves.size:
@@ -116,13 +117,6 @@ def _levels(lower: Nodes, upper: Nodes, count: int) -> np.ndarray | None:
     return None
 
 
-def _highest(floors: Expr, owner: Nodes, count: int) -> Expr:
-    """For each of some leaves, the highest of its floors. Each has at least one."""
-    order, starts = np.argsort(owner, kind="stable"), row_starts(owner, count)
-    columns = np.minimum(starts[:-1, None] + np.arange(np.diff(starts).max()), starts[1:, None] - 1)
-    return fold(maximum, floors[order[columns]])
-
-
 def impressions_in_order(terms: Terms, groups: list[Group]) -> Restatement | None:
     """Many leaves must be kept in order, and be Gaussian but for that."""
     graph = terms.graph
@@ -145,7 +139,7 @@ def impressions_in_order(terms: Terms, groups: list[Group]) -> Restatement | Non
             return None
         if stage:
             here = level[above] == stage
-            floor = _highest(floors[here], positions_in(guide.leaves, upper[here]), guide.leaves.size)
+            floor = highest_by(floors[here], positions_in(guide.leaves, upper[here]), guide.leaves.size)
             guide = _Guide(guide.leaves, guide.mean, guide.sd, maximum(floor, graph.lo[guide.leaves]))
         guides.append(guide)
     return _restatement(terms, guides)

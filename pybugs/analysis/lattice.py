@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes, distinct, row_starts, spans
+from pybugs.analysis.nodes import arguments_of
 from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.structure import pairs_within
 from pybugs.analysis.terms import Terms, products
@@ -62,7 +63,7 @@ def _signed_sums(graph: Graph, roots: Nodes, counts: Nodes) -> tuple[Nodes, Node
     others = cone[(graph.op[cone] > store.LINEAR) | ((graph.op[cone] == store.LEAF) & ~np.isin(cone, counts))]
     nodes = cone[(graph.op[cone] == store.LINEAR) & ~graph.depends(cone, others)]
     users = np.setdiff1d(cone, nodes)
-    nodes = nodes[np.isin(nodes, np.append(roots, graph.arg[spans(graph.start[users], graph.widths(users))]))]
+    nodes = nodes[np.isin(nodes, np.append(roots, arguments_of(graph, users)))]
     parts = linear_parts(graph, nodes, None, offsets=True)
     offsets = np.bincount(parts.rows, parts.weights * (parts.atoms == store.ONE), nodes.size)
     parts = parts[parts.atoms != store.ONE]

@@ -9,12 +9,10 @@ from pybugs.algebra import (
     Expr,
     Graph,
     Nodes,
-    Primitive,
     concatenate,
     log,
     maximum,
     minimum,
-    scalars,
     sqrt,
     square,
     store,
@@ -23,6 +21,7 @@ from pybugs.algebra import (
 from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.elimination import Elimination
+from pybugs.analysis.nodes import slopeless
 from pybugs.analysis.quadratic import Entries, Quadratic
 from pybugs.analysis.ranges import as_values
 from pybugs.analysis.restating import innovations_as_states
@@ -34,8 +33,11 @@ from pybugs.library.special import log_phi
 
 BANDED = 3  # entries of a precision matrix for each leaf
 FAR_OUT = 3000.0  # sds, beyond which a normal tail is exponential to 7 digits
-# The density is level at its peak, so no derivative need pass through where that lies.
-_AT_PEAK = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0.4)
+
+
+def _at_peak(terms: Terms, leaves: Nodes, peak: Expr) -> Terms:
+    """The density is level at its peak, so no derivative need pass through where that lies."""
+    return terms.substituted(leaves, slopeless(peak).nodes(terms.graph))
 
 
 def _rounds(rows: np.ndarray, columns: np.ndarray, n: int) -> list[np.ndarray] | None:
@@ -95,9 +97,9 @@ def _integrate(terms: Terms, leaves: Nodes, entries: Entries) -> Elimination | N
     means = (Expr.of(graph, values[below]) * later[rows[below]]).sum_by(columns[below], n)
     pivots = Expr.of(graph, values[~below])
     peak = Expr.of(graph, graph.substitute(leaves, leaves, means.nodes(graph), linked=True))
-    at_peak = graph.substitute(terms.nodes, leaves, _AT_PEAK(peak).nodes(graph))
+    at_peak = _at_peak(terms, leaves, peak)
     draws = means + Random(graph, (n,)).normal() / sqrt(pivots)
-    return Elimination(Terms.adding(graph, at_peak, terms.weights).plus(-0.5 * log(pivots)), leaves, draws.nodes(graph))
+    return Elimination(at_peak.plus(-0.5 * log(pivots)), leaves, draws.nodes(graph))
 
 
 def integrate(terms: Terms, groups: list[Group], quadratic: Quadratic) -> Elimination | None:
@@ -130,13 +132,13 @@ def integrate_to_one_side(terms: Terms, leaves: Nodes) -> Elimination | None:
     if quadratic.rest.size or not quadratic.covers or (np.isfinite(lo) == np.isfinite(hi)).any():
         return None
     entries = quadratic.entries()
-    if entries.rows.size > leaves.size or not (entries.q.interval()[0] > 0).all():
+    if not entries.is_positive_diagonal:
         return None
     edge, sign = np.where(np.isfinite(lo), lo, hi), np.where(np.isfinite(lo), 1.0, -1.0)
     root = sqrt(entries.q)
     inside, step = (entries.b / root - root * edge) * sign, sign / root  # the mean's distance, in sds; and one sd
-    at_peak = graph.substitute(terms.nodes, leaves, _AT_PEAK(edge + maximum(inside, 0) * step).nodes(graph))
-    marginal = Terms.adding(graph, at_peak, terms.weights).plus(_scaled_log_mass(inside) - log(root))
+    at_peak = _at_peak(terms, leaves, edge + maximum(inside, 0) * step)
+    marginal = at_peak.plus(_scaled_log_mass(inside) - log(root))
     rng = Random(graph, leaves.shape)
     gap = where(inside < -FAR_OUT, rng.exponential() / -inside, inside + rng.normal_between(-inside, np.inf))
     return Elimination(marginal, leaves, (edge + maximum(gap, store.EXTREME) * step).nodes(graph))

@@ -6,11 +6,12 @@ With an unknown sd beside it, a multiplier bends the block's ridges, and the dat
 import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, exp, log, store, where
-from pybugs.algebra.graph import distinct, spans
+from pybugs.algebra.graph import distinct
 from pybugs.analysis import thresholds
+from pybugs.analysis.nodes import arguments_of
 from pybugs.analysis.quadratic import Quadratic
 from pybugs.analysis.restating import Restatement, innovations_as_states
-from pybugs.analysis.terms import Group, Terms, leaves_of
+from pybugs.analysis.terms import Group, Terms, leaves_of, unbounded
 
 
 def _products(graph: Graph, roots: Nodes, effects: Nodes) -> tuple[Nodes, Nodes, Nodes]:
@@ -43,7 +44,7 @@ def _absorbed(terms: Terms, rest: Nodes, effects: Nodes) -> Restatement | None:
     cone = graph.cone(rest)
     if np.isin(graph.leaves_of(multipliers), graph.cone(graph.substitute(rest, products, old))).any():
         return None
-    uses = np.bincount(graph.arg[spans(graph.start[cone], graph.widths(cone))], minlength=len(graph))
+    uses = np.bincount(arguments_of(graph, cone), minlength=len(graph))
     if (graph.op[old] != store.LEAF).any() or (uses[old] > 1).any():
         return None
     factors = distinct(multipliers)
@@ -54,9 +55,8 @@ def _absorbed(terms: Terms, rest: Nodes, effects: Nodes) -> Restatement | None:
     own, values, slopes, own_starts = _off_zero(graph, linear)
     replaced, solved = np.append(old, linear), np.append((Expr.of(graph, new) / by).nodes(graph), values)
     kept = terms.plus(-log(abs(by))).plus(slopes)
-    images = graph.substitute(kept.nodes, np.append(products, replaced), np.append(new, solved), linked=True)
+    restated = kept.substituted(np.append(products, replaced), np.append(new, solved), linked=True)
     starts = graph.substitute(products, linear, graph.substitute(values, own, own_starts))
-    restated = Terms.adding(graph, images, kept.weights)
     return Restatement(restated, replaced, solved, np.append(starts, own_starts), np.append(new, own))
 
 
@@ -73,7 +73,7 @@ def multipliers_as_scales(terms: Terms, groups: list[Group]) -> Restatement | No
     """For a few multipliers, which can never be exactly 0, of effects whose own precision is unknown."""
     graph = terms.graph
     plates = [g for g in groups if g.size >= thresholds.PLATE and g.form != "discrete"]
-    plates = [g for g in plates if np.isinf(graph.lo[g.flat]).all() and np.isinf(graph.hi[g.flat]).all()]
+    plates = [g for g in plates if unbounded(graph, g.flat).all()]
     spread = [g for g in plates if not all(x.is_constant for x in g.unknown.part.parameters[1:])]
     if not spread or not _products(graph, terms.nodes, effects := leaves_of(spread))[0].size:
         return None

@@ -4,8 +4,9 @@ import numpy as np
 
 from pybugs.algebra import Expr, Graph, Nodes, require, store
 from pybugs.algebra.calculus import Summands, linear_parts
-from pybugs.algebra.forks import adopted
-from pybugs.algebra.graph import as_nodes, distinct, spans
+from pybugs.algebra.graph import as_nodes, distinct
+from pybugs.analysis.nodes import edges_of
+from pybugs.analysis.priors import stated_prior
 from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, owners
 from pybugs.library.ecology.turnover import is_arrivals, is_survivors
@@ -13,12 +14,6 @@ from pybugs.posterior.parts import Part, gathered
 from pybugs.system.records import read_only
 
 NONE = -1
-
-
-def stated_prior(graph: Graph, group: Group) -> Part:
-    """The group's own statement, in a plan's graph."""
-    part = group.unknown.part.subset(group.rows)
-    return part.mapped(lambda x: x if x.is_constant else Expr.of(graph, adopted(graph, x)))
 
 
 @read_only
@@ -58,7 +53,7 @@ def _partners(graph: Graph, cone: Nodes, survivors: Nodes, arrivals: Nodes) -> N
     """For each of the survivors, the arrivals that a sum adds to it alone, or NONE."""
     sums = cone[graph.op[cone] == store.LINEAR]
     sums = sums[graph.widths(sums) <= 3]
-    edges, rows = spans(graph.start[sums], graph.widths(sums)), np.repeat(np.arange(sums.size), graph.widths(sums))
+    edges, rows = edges_of(graph, sums)
     found, weights = np.full((2, sums.size), NONE, np.int32), np.zeros((2, sums.size))
     for side, weight, leaves in zip(found, weights, (survivors, arrivals), strict=True):
         place = positions_in(leaves, graph.arg[edges])

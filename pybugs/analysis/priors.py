@@ -14,10 +14,14 @@ from pybugs.posterior.parts import Part
 LARGEST = 1e150  # draws are held within this, so that their squares are finite
 
 
-def _part(graph: Graph, group: Group) -> Part:
-    """Renormalised between all of its bounds, where that can be done."""
+def stated_prior(graph: Graph, group: Group) -> Part:
+    """The group's own statement, in a plan's graph."""
     part = group.unknown.part.subset(group.rows)
-    part = part.mapped(lambda x: x if x.is_constant else Expr.of(graph, adopted(graph, x)))
+    return part.mapped(lambda x: x if x.is_constant else Expr.of(graph, adopted(graph, x)))
+
+
+def _renormalised(part: Part) -> Part:
+    """Between all of its bounds, where that can be done."""
     return replace(part, truncation=part.bounds) if part.bounded and part.distribution.has_tails else part
 
 
@@ -42,7 +46,7 @@ class Priors:
 
     def __init__(self, graph: Graph, groups: list[Group]) -> None:
         self.graph, self.groups, self.leaves = graph, groups, leaves_of(groups)
-        self.parts = [_part(graph, group) for group in groups]
+        self.parts = [_renormalised(stated_prior(graph, group)) for group in groups]
         logs, arguments = [], [self.leaves[:0]]
         for group, part in zip(groups, self.parts, strict=True):
             jacobian = group.unknown.coordinates.log_jacobian[group.rows]
@@ -53,9 +57,7 @@ class Priors:
 
     def removed_from(self, terms: Terms) -> Terms | None:
         """None if the terms do not hold them as they stand, since a rewrite has taken a parent away."""
-        if not np.isin(self.parents, self.graph.leaves_of(terms.nodes)).all():
-            return None
-        return terms.plus(-self.logs)
+        return terms.plus(-self.logs) if terms.still_have(self.parents) else None
 
     def draws(self, between: tuple[Expr, Expr] | None = None) -> Expr:
         """For groups that `can_draw`. Where a draw fails, the leaf stays as it is.

@@ -32,6 +32,11 @@ class Entries:
     q: Expr
     b: Expr
 
+    @property
+    def is_positive_diagonal(self) -> bool:
+        """Whether the leaves are independent, with precisions that cannot be 0. The quadratic must cover them."""
+        return self.rows.size <= self.b.shape[0] and bool((self.q.interval()[0] > 0).all())
+
 
 class Quadratic:
     """Splits parts into those that are linear in the leaves or products of two linear forms, and the `rest`."""

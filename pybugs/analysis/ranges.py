@@ -34,8 +34,7 @@ def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement 
         limits = [np.broadcast_to(adopted(graph, x), part.lanes.shape)[group.rows] for x in part.parameters]
         ends = np.hstack([ends, limits])
     below = graph.leaves_of(ends)
-    # An earlier rewrite may have replaced the leaves in which the limits are stated.
-    if (graph.whole[below] == store.WHOLE).any() or not np.isin(below, graph.leaves_of(terms.nodes)).all():
+    if (graph.whole[below] == store.WHOLE).any() or not terms.still_have(below):
         return None
     x, own_lo, own_hi = Expr.of(graph, old), Expr.of(graph, ends[0]), Expr.of(graph, ends[1])
     walls = np.append(require(own_lo <= x).nodes(graph), require(x <= own_hi).nodes(graph))
@@ -47,7 +46,7 @@ def as_shares_of_their_ranges(terms: Terms, groups: list[Group]) -> Restatement 
     u, width = Expr.of(graph, new), hi - lo
     solved = minimum(lo + width * ilogit(u), hi).nodes(graph)
     kept = terms.plus(log(width) + u - 2 * softplus(u)).plus(require(lo < hi))
-    restated = Terms.adding(graph, graph.substitute(kept.nodes, old, solved, linked=True), kept.weights)
+    restated = kept.substituted(old, solved, linked=True)
     share = minimum(maximum((x - lo) / width, LEAST_SHARE), 1 - LEAST_SHARE)
     return Restatement(restated, old, solved, (log(share) - log(1 - share)).nodes(graph), new)
 

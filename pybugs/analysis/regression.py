@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, store, where
-from pybugs.algebra.graph import as_nodes, distinct, spans
+from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis.component import Component
+from pybugs.analysis.nodes import arguments_of
 from pybugs.analysis.priors import Priors, can_draw, has_prior
 from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.running_sums import RunningSums, running_sums
@@ -79,8 +80,7 @@ def find_effects(component: Component, switches: Nodes) -> Effects | None:
     groups = [group for group in component.smooth if has_prior(group)]
     cone = graph.cone(component.terms.nodes)
     owner, sums = _gated(graph, cone, switches, leaves_of(groups)), cone[graph.op[cone] == store.LINEAR]
-    arguments = graph.arg[spans(graph.start[sums], graph.widths(sums))]
-    uses = np.bincount(arguments, minlength=len(graph))
+    uses = np.bincount(arguments_of(graph, sums), minlength=len(graph))
     nodes = cone[(owner[cone] >= 0) & (uses[cone] >= FEWEST_ROWS)]
     gated = nodes[graph.op[nodes] != store.LEAF]
     gated = gated[(np.bincount(owner[gated])[owner[gated]] == 1) & (uses[owner[gated]] < FEWEST_ROWS)]
@@ -118,7 +118,8 @@ def _without(effects: Effects, leaves: Nodes) -> Effects | None:
 def _too_sparse(sums: RunningSums, columns: int) -> bool:
     """Every try weighs all rows, which many separate regressions repay only if each has many switches to sum out."""
     rows, entries = sums.leaves.size, sums.atoms.size
-    return columns * rows > (max(SPARSEST * entries, min(SPARSEST * entries * (entries // rows), MOST_ENTRIES)))
+    usual, in_each_row = SPARSEST * entries, entries // rows
+    return columns * rows > max(usual, min(usual * in_each_row, MOST_ENTRIES))
 
 
 def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regression | None:
@@ -133,7 +134,7 @@ def as_regression(terms: Terms, groups: list[Group], found: Effects) -> Regressi
     if not all(can_draw(graph, group) for group in gated) or (rest := priors.removed_from(terms)) is None:
         return None
     reached = rest.touch(leaves)
-    total = guarded(Expr.of(graph, rest[reached].nodes) * rest[reached].weights).sum()
+    total = guarded(rest[reached].values).sum()
     sums = running_sums(graph, as_nodes(total.nodes(graph)), nodes, effects.switches)
     if graph.depends(np.append(sums.root, sums.bases), leaves).any() or distinct(sums.atoms).size < nodes.size:
         return None

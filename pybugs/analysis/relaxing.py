@@ -29,7 +29,9 @@ from pybugs.algebra import (
 )
 from pybugs.algebra.calculus import Summands, gradient, linear_parts, rough_nodes
 from pybugs.algebra.graph import as_nodes
-from pybugs.analysis.populations import stated_prior, suggested
+from pybugs.analysis.nodes import slopeless, successors
+from pybugs.analysis.populations import suggested
+from pybugs.analysis.priors import stated_prior
 from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
 from pybugs.analysis.ties import in_equations
@@ -64,11 +66,6 @@ def _soft_digamma(x: float, exactness: float) -> float:
 
 
 @inline
-def _same(x: float) -> float:
-    return x
-
-
-@inline
 def _lean(slope: float) -> float:
     """Limited, and never quite 0."""
     size = choose(abs(slope) > 1e-4, choose(abs(slope) < STEEPEST, abs(slope), STEEPEST), 1e-4)
@@ -94,7 +91,6 @@ _SOFT_DIGAMMA = Primitive(_soft_digamma, vectorises=True, cost=4)
 _SOFT_LGAMMA = Primitive(
     _soft_lgamma, lambda out, x, exactness: (_SOFT_DIGAMMA(x, exactness), 0), vectorises=True, cost=5
 )
-_SLOPELESS = Primitive(_same, lambda out, x: (0,), vectorises=True, cost=0.4)
 _LOG_SHARE = Primitive(_log_share, vectorises=True, cost=5)
 _OFFSET = Primitive(_offset, vectorises=True, cost=5)
 
@@ -218,10 +214,9 @@ def _running_sums(walls: Summands, groups: list[Group], boxed: NDArray[np.bool_]
     walls = walls[~np.append(boxed, True)[walls.atoms]]
     walls = walls[np.lexsort((walls.atoms, walls.rows))]
     alike = (np.diff(walls.rows) == 0) & (np.diff(walls.weights) == 0) & (np.diff(owner[walls.atoms]) == 0)
-    before, after = np.full((2, owner.size + 1), -1, np.int32)
+    before = np.full(owner.size, -1, np.int32)
     np.maximum.at(before, walls.atoms[1:][alike], walls.atoms[:-1][alike])
-    after[before] = np.arange(before.size)
-    return as_nodes(np.where(after[before] == np.arange(before.size), before, -1)[:-1])
+    return as_nodes(np.where(successors(before)[before] == np.arange(before.size), before, -1))
 
 
 def _along(graph: Graph, links: Nodes, formula: Callable[[Expr], Expr]) -> tuple[Expr, Expr]:
@@ -283,9 +278,7 @@ def relaxed(terms: Terms, groups: list[Group], centred: bool) -> Relaxation:
     smooth_terms = others.plus(smooth if centred else hold(smooth))
 
     # Running totals are rounded, rather than their terms, whose errors would add up.
-    after = np.full(counts.size + 1, -1, np.int32)
-    after[before] = np.arange(counts.size)
-    later = _along(graph, after[:-1], lambda following: where(is_free, Expr.of(graph, slopes), following))[1]
+    later = _along(graph, successors(before), lambda following: where(is_free, Expr.of(graph, slopes), following))[1]
     slopes = (Expr.of(graph, slopes) - later).nodes(graph)
     total, earlier = _along(graph, before, lambda earlier: hold(earlier + spread) if before.max() >= 0 else spread)
 
@@ -295,7 +288,7 @@ def relaxed(terms: Terms, groups: list[Group], centred: bool) -> Relaxation:
     rounded = where(inside, nearest, x).nodes(graph)
     exact = (Expr.of(graph, graph.substitute(own.nodes, counts, rounded)) * own.weights).sum()
     shares = is_free * _LOG_SHARE(total - floor(total + 0.5), at(slopes, rounded)) + log(inside)
-    gap = _SLOPELESS(is_exact * (exact + shares.sum() - extended))
+    gap = slopeless(is_exact * (exact + shares.sum() - extended))
 
     rng = Random(graph, counts.shape)
     offsets = is_exact * _OFFSET(rng.uniform(), at(slopes, counts))

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import rough_nodes
-from pybugs.algebra.graph import as_nodes, distinct, spans
+from pybugs.algebra.graph import as_nodes, distinct
+from pybugs.analysis.nodes import edges_of
 from pybugs.system.records import read_only
 
 
@@ -23,12 +24,6 @@ class RunningSums:
     rows: Nodes
     atoms: Nodes
     weights: NDArray[np.float64]
-
-
-def edges_of(graph: Graph, nodes: Nodes) -> tuple[Nodes, Nodes]:
-    """Each of the nodes' edges, and the position of its node."""
-    widths = graph.widths(nodes)
-    return spans(graph.start[nodes], widths), np.repeat(np.arange(nodes.size, dtype=np.int32), widths)
 
 
 def _stand_ins(graph: Graph, sums: Nodes) -> Nodes:

@@ -33,8 +33,9 @@ def _connect(g: Store, count: int, cone: Ints, label: Ints, lanes: int, parent: 
     return 0
 
 
-def components(graph: Graph, roots: Nodes, leaves: Nodes, lanes: Nodes) -> Nodes:
-    """For each lane, the first lane that a path of shared roots joins it to. `lanes` gives each leaf's lane."""
+def components(graph: Graph, roots: Nodes, leaves: Nodes, lanes: Nodes | None = None) -> Nodes:
+    """For each lane, the first lane that a path of shared roots joins it to. Without `lanes`, each leaf is one."""
+    lanes = np.arange(leaves.size, dtype=np.int32) if lanes is None else lanes
     cone, label = graph.cone(roots), np.full(len(graph), -1, np.int32)
     label[leaves] = lanes
     parent = np.arange(lanes.max(initial=-1) + 1, dtype=np.int32)

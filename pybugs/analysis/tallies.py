@@ -11,7 +11,7 @@ from pybugs.algebra.forks import adopted
 from pybugs.algebra.graph import as_nodes, spans
 from pybugs.analysis import thresholds
 from pybugs.analysis.quadratic import positions_in
-from pybugs.analysis.terms import Group, Terms, leaves_of, owners, value_counts
+from pybugs.analysis.terms import Group, Terms, leaves_of, owners, unbounded, value_counts
 from pybugs.system.records import read_only
 
 LONGEST_PRODUCT = 450.0  # minus the log of a typical product of one option's shares, which must not underflow
@@ -20,14 +20,14 @@ LONGEST_PRODUCT = 450.0  # minus the log of a typical product of one option's sh
 def normalisers(graph: Graph, group: Group) -> Nodes | None:
     """For each lane, minus the log of its last share. None unless the lanes are shares, with no limits."""
     coordinates, leaves = group.unknown.coordinates, group.flat
-    if np.isfinite(graph.lo[leaves]).any() or np.isfinite(graph.hi[leaves]).any():
+    if not unbounded(graph, leaves).all():
         return None
     if coordinates.normaliser is not None and group.form == "simplex":
         return adopted(graph, coordinates.normaliser).reshape(-1)[group.rows]
-    if (
-        group.form != "scalar"
-        or (graph.op[values := adopted(graph, coordinates.value)[group.rows]] != store.ILOGIT).any()
-    ):
+    if group.form != "scalar":
+        return None
+    values = adopted(graph, coordinates.value)[group.rows]
+    if (graph.op[values] != store.ILOGIT).any():
         return None
     u = Expr.of(graph, leaves)
     return softplus(u).nodes(graph) if (values == ilogit(u).nodes(graph)).all() else None

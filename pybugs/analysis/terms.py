@@ -35,9 +35,23 @@ class Terms:
     def __len__(self) -> int:
         return self.nodes.size
 
+    @property
+    def values(self) -> Expr:
+        """Each term with its weight."""
+        return Expr.of(self.graph, self.nodes) * self.weights
+
     def plus(self, more: Expr) -> "Terms":
         nodes = as_nodes(more.nodes(self.graph))
         return Terms.adding(self.graph, np.append(self.nodes, nodes), np.append(self.weights, np.ones(nodes.size)))
+
+    def substituted(self, leaves: ArrayLike, formulas: ArrayLike, linked: bool = False) -> "Terms":
+        return Terms.adding(
+            self.graph, self.graph.substitute(self.nodes, leaves, formulas, linked=linked), self.weights
+        )
+
+    def still_have(self, leaves: Nodes) -> bool:
+        """A formula from the posterior may name leaves that an earlier rewrite has taken away."""
+        return bool(np.isin(leaves, self.graph.leaves_of(self.nodes)).all())
 
     def touch(self, leaves: ArrayLike) -> NDArray[np.bool_]:
         return self.graph.depends(self.nodes, leaves)
@@ -70,6 +84,10 @@ class Terms:
 
 def value_counts(graph: Graph, leaves: Nodes) -> np.ndarray:
     return graph.hi[leaves] - graph.lo[leaves] + 1
+
+
+def unbounded(graph: Graph, leaves: Nodes) -> NDArray[np.bool_]:
+    return np.asarray(np.isinf(graph.lo[leaves]) & np.isinf(graph.hi[leaves]))
 
 
 def guarded(summands: Expr) -> Expr:

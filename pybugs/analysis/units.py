@@ -5,9 +5,10 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, store, where
 from pybugs.algebra.forks import adopted
 from pybugs.algebra.graph import Operations, as_nodes, distinct
+from pybugs.analysis.nodes import arguments_of, edges_of
 from pybugs.analysis.priors import Priors, can_draw
 from pybugs.analysis.quadratic import positions_in
-from pybugs.analysis.running_sums import RunningSums, edges_of, running_sums
+from pybugs.analysis.running_sums import RunningSums, running_sums
 from pybugs.analysis.switches import lanes_among
 from pybugs.analysis.terms import Group, Terms, guarded, leaves_of, owners
 from pybugs.system.records import read_only
@@ -56,9 +57,9 @@ def find_traits(terms: Terms, groups: list[Group], switches: Nodes) -> tuple[Nod
         return None
     trait, switch = np.divmod(distinct(pairs[1].astype(np.int64) * switches.size + switch[pairs[0]]), switches.size)
     private = np.bincount(trait)[trait] == 1
-    return (
-        (leaves[trait[private]], switches[switch[private]]) if distinct(switch[private]).size >= FEWEST_UNITS else None
-    )
+    if distinct(switch[private]).size < FEWEST_UNITS:
+        return None
+    return leaves[trait[private]], switches[switch[private]]
 
 
 def _with_factor_outside(terms: Terms, factor: int, switches: Nodes) -> Terms:
@@ -78,9 +79,7 @@ def _with_factor_outside(terms: Terms, factor: int, switches: Nodes) -> Terms:
     if not sums.size:
         return terms
     opened, kept = terms[is_multiple[terms.nodes]], terms[~is_multiple[terms.nodes]]  # as a Poisson's mean is
-    by_unit = (Expr.of(graph, opened.nodes) * opened.weights).sum_by(
-        owners(graph, opened.nodes, switches)[0] + 1, switches.size + 1
-    )
+    by_unit = opened.values.sum_by(owners(graph, opened.nodes, switches)[0] + 1, switches.size + 1)
     plain = graph.substitute(np.append(sums, by_unit.sum().nodes(graph)), [factor], [store.ONE])
     new = (Expr.of(graph, plain) * Expr.of(graph, [factor])).nodes(graph)
     return Terms(graph, np.append(graph.substitute(kept.nodes, sums, new[:-1]), new[-1]), np.append(kept.weights, 1.0))
@@ -94,7 +93,7 @@ def _unit_of_nodes(graph: Graph, cone: Nodes, leaves: Nodes, units: Nodes) -> No
     vectors = cone[np.isin(graph.op[cone], [store.PACK, *fills])]
     # A vector that is only read within its unit does no harm.
     shared = cone[(last[cone] > first[cone]) & (graph.op[cone] != store.LINEAR)]
-    vectors = vectors[np.isin(vectors, graph.arg[edges_of(graph, shared)[0]]) & (last[vectors] >= 0)]
+    vectors = vectors[np.isin(vectors, arguments_of(graph, shared)) & (last[vectors] >= 0)]
     return as_nodes(np.where((last == first) & (graph.highest(cone, vectors, 0) < 0), last, -1))
 
 
@@ -112,7 +111,7 @@ def as_units(terms: Terms, groups: list[Group], traits: Nodes, their_switches: N
     unit_of = _unit_of_nodes(graph, cone, leaves, as_nodes(np.append(np.arange(count), unit)))
     lower, is_own = cone[unit_of[cone] >= 0], unit_of[rest.nodes] >= 0
     carried = few[np.isin(few, cone) & ~np.isin(few, np.append(graph.leaves_of(lower), priors.parents))][:MOST_CARRIED]
-    values = guarded(Expr.of(graph, rest.nodes) * rest.weights)
+    values = guarded(rest.values)
     total = values[~is_own & rest.touch(np.append(leaves, carried))].sum()
     shared = running_sums(graph, as_nodes(total.nodes(graph)), lower, carried)
     own = values[is_own].sum_by(unit_of[rest.nodes[is_own]], count)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pybugs.algebra import Expr, Graph, Nodes, fold, maximum, where
+from pybugs.algebra import Expr, Nodes, where
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.forward import ForwardSums
+from pybugs.analysis.nodes import highest_by
 from pybugs.analysis.populations import populations
 from pybugs.analysis.terms import Group, leaves_of, totals
 from pybugs.engine.compiler import assignment, compile_tapes
@@ -79,14 +80,6 @@ class Forward(Step):
         return move
 
 
-def _highest(values: Expr, rows: Nodes, count: int, graph: Graph) -> Expr:
-    """In each row, of values that are at least 0."""
-    order, widths = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=count)
-    table = np.zeros((count, widths.max()), np.int32)
-    table[np.arange(widths.max()) < widths[:, None]] = values.nodes(graph)[order]
-    return fold(maximum, Expr.of(graph, table))
-
-
 def summed_forward(component: Component, counts: list[Group], rest: Rest) -> list[Step] | None:
     graph, style, few = component.graph, component.style, leaves_of(component.smooth).size
     if not (found := populations(component.terms, counts)) or not (sums := ForwardSums.of(found, style.window)):
@@ -95,7 +88,7 @@ def summed_forward(component: Component, counts: list[Group], rest: Rest) -> lis
         return None
     current, site, count = Expr.of(graph, found.leaves), sums.site, sums.count
     sizes = current.sum_by(found.size_of, site.size)
-    tops = _highest(sizes, site, count, graph)
+    tops = highest_by(sizes, site, count)
     inside, possible = tops <= Expr.of(graph, sums.caps[:-1]), sums.totals > -np.inf
     seen = replace(found.seen, atoms=graph.substitute(found.seen.atoms, found.sizes, sizes.nodes(graph)))
     held = totals(seen, site[seen.rows], count) + found.turnover.sum_by(site, count)

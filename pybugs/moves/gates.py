@@ -13,16 +13,12 @@ from pybugs.algebra.forks import adopted
 from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.priors import stated_prior
 from pybugs.analysis.terms import Group, leaves_of, owners, totals, value_counts
 from pybugs.library.draws import Random
 from pybugs.moves.step import Draw, Rest, Step
 from pybugs.posterior.ancestry import bundle
-from pybugs.posterior.parts import Part, gathered
-
-
-def _prior(component: Component, group: Group) -> Part:
-    graph, part = component.graph, group.unknown.part.subset(group.rows)
-    return part.mapped(lambda x: x if x.is_constant else Expr.of(graph, adopted(graph, x)))
+from pybugs.posterior.parts import gathered
 
 
 def _may_follow(component: Component, group: Group) -> bool:
@@ -37,7 +33,7 @@ def _followers(component: Component, gates: Nodes) -> list[tuple[Group, Nodes]]:
     """The lanes whose arguments depend on one gate and on no other follower, each with the number of that gate."""
     graph, found = component.graph, []
     for group in [g for g in component.groups if _may_follow(component, g)]:
-        arguments = bundle(graph, [*_prior(component, group).parameters], np.ones(len(group.leaves), bool))
+        arguments = bundle(graph, [*stated_prior(graph, group).parameters], np.ones(len(group.leaves), bool))
         gate, only = owners(graph, arguments, gates)
         if (kept := only & (gate >= 0)).any():
             found.append((group[kept], gate[kept], arguments[kept]))
@@ -48,7 +44,8 @@ def _followers(component: Component, gates: Nodes) -> list[tuple[Group, Nodes]]:
 
 def _redrawn(component: Component, group: Group, gates: Nodes, offered: Nodes) -> tuple[Expr, Expr, Expr]:
     """New leaves given the offered gates, whether they are within limits, and the present ones' log prior."""
-    graph, coordinates, part = component.graph, group.unknown.coordinates, _prior(component, group)
+    graph, coordinates = component.graph, group.unknown.coordinates
+    part = stated_prior(graph, group)
     jacobian = Expr.of(graph, adopted(graph, coordinates.log_jacobian[group.rows]))
     prior = part.distribution.log_density(part.value, *part.parameters) + jacobian
     arguments = (Expr.of(graph, graph.substitute(x.nodes(graph), gates, offered)) for x in part.parameters)

@@ -19,7 +19,7 @@ from pybugs.moves.views import SecondView, plainly
 
 
 def _in_small_units(component: Component, leaves: Nodes, atoms: Nodes) -> bool:
-    sizes = np.bincount(components(component.graph, atoms, leaves, np.arange(leaves.size, dtype=np.int32)))
+    sizes = np.bincount(components(component.graph, atoms, leaves))
     return bool(np.count_nonzero(sizes) >= thresholds.PLATE and sizes.max() <= thresholds.MOST_STAGES)
 
 

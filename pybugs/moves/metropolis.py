@@ -200,7 +200,7 @@ def small_units(component: Component, rest: Rest) -> list[Step] | None:
     if not (leaves := leaves_of(component.smooth)).size:
         return None
     atoms = component.terms.parts(leaves).atoms
-    label = components(component.graph, atoms, leaves, np.arange(leaves.size, dtype=np.int32))
+    label = components(component.graph, atoms, leaves)
     sizes = np.bincount(label)[label]
     if not 1 < sizes.min() == sizes.max() <= thresholds.SMALL:
         return None

@@ -7,9 +7,10 @@ its particles, so nothing is remembered from the last, and other moves may chang
 import numpy as np
 
 from pybugs.algebra import Nodes, store
-from pybugs.algebra.graph import Operations, as_nodes, distinct, spans
+from pybugs.algebra.graph import Operations, as_nodes, distinct
 from pybugs.analysis.component import Component
 from pybugs.analysis.filtering import Filtering, filtering, of_particles
+from pybugs.analysis.nodes import arguments_of
 from pybugs.analysis.terms import Group, leaves_of
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape, copy
@@ -36,7 +37,7 @@ class _Program:
         self.graph = graph = layout.graph
         leaves, roots = found.leaves, np.stack([found.draws, found.weights], 1)
         nodes = of_particles(graph, roots.reshape(-1), leaves)
-        shared = distinct(np.setdiff1d(graph.arg[spans(graph.start[nodes], graph.widths(nodes))], nodes))
+        shared = distinct(np.setdiff1d(arguments_of(graph, nodes), nodes))
         self.prelude = compile_tapes(layout, [np.append(shared, found.others)])
         self.others = self.prelude.offsets[0] + shared.size
         self._sources = dict(zip(shared.tolist(), range(self.prelude.offsets[0], self.others), strict=True))

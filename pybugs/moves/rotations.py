@@ -8,7 +8,7 @@ import numpy as np
 from pybugs.algebra import Expr, Nodes, square, where
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
-from pybugs.analysis.terms import total
+from pybugs.analysis.terms import total, unbounded
 from pybugs.engine.evaluator import Evaluator
 from pybugs.library.draws import Random
 from pybugs.moves.step import Draw, Rest, Step
@@ -19,7 +19,7 @@ ALIKE = 1e-9  # relative to the terms' sizes
 def _matrices(component: Component) -> dict[int, list[Nodes]]:
     """The variables that are matrices of unbounded leaves, with the shorter side as their rows, by its length."""
     graph, leaves = component.graph, component.leaves
-    free = leaves[np.isinf(graph.lo[leaves]) & np.isinf(graph.hi[leaves])]
+    free = leaves[unbounded(graph, leaves)]
     found: dict[int, list[Nodes]] = {}
     for nodes in {g.unknown.name: g.unknown.plate.variable.nodes for g in component.groups}.values():
         if nodes.ndim == 2 and 2 <= min(nodes.shape) <= thresholds.MOST_TURNED and np.isin(nodes, free).all():

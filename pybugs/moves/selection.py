@@ -24,13 +24,13 @@ TRY_COST, COLUMN_COST = 400, 0.25  # nanoseconds, the second for each row
 def _approximate_priors(regression: Regression) -> Expr:
     """As the kernel reads them: the parabolas through three points, which are exact for normal priors."""
     graph, leaves, others = regression.terms.graph, regression.effects.coefficients, regression.others
-    below, middle, above = (
-        Expr.of(
-            graph, graph.substitute(regression.priors.nodes(graph), leaves, graph.constants(np.full(leaves.size, x)))
-        )
-        for x in (-1.0, 0.0, 1.0)
-    )
-    constant = middle.sum() + (Expr.of(graph, others.nodes) * others.weights).sum()
+    priors = regression.priors.nodes(graph)
+
+    def at(value: float) -> Expr:
+        return Expr.of(graph, graph.substitute(priors, leaves, graph.constants(np.full(leaves.size, value))))
+
+    below, middle, above = at(-1.0), at(0.0), at(1.0)
+    constant = middle.sum() + others.values.sum()
     return concatenate([constant[None], regression.slopes, (above - below) / 2, maximum(2 * middle - above - below, 0)])
 
 
@@ -44,7 +44,7 @@ class Selection(Step):
         effects, sums, others = regression.effects, regression.likelihood, regression.others
         leaves, switches, (size, rows) = effects.coefficients, effects.switches, regression.columns.shape
         offered_sums = layout.slots(sums.leaves)[0]
-        parts = [Expr.of(graph, sums.root), regression.priors, Expr.of(graph, others.nodes) * others.weights]
+        parts = [Expr.of(graph, sums.root), regression.priors, others.values]
         outputs = guarded(concatenate(parts)).sum().nodes(graph), gradient(graph, sums.root, 1.0, sums.leaves)
         density = compile_tapes(layout, outputs, np.append(self.leaves, sums.leaves))
         priors = compile_tapes(layout, [_approximate_priors(regression).nodes(graph)], switches)

@@ -21,7 +21,7 @@ from pybugs.moves.views import SecondView, plainly
 def _falls_apart(component: Component) -> bool:
     """Into independent series that are short enough for a fitted proposal each."""
     leaves = component.leaves
-    label = components(component.graph, component.terms.nodes, leaves, np.arange(leaves.size, dtype=np.int32))
+    label = components(component.graph, component.terms.nodes, leaves)
     return bool(np.bincount(label).max() <= (thresholds.LONGEST_FITTED if label.any() else thresholds.SMALL))
 
 
