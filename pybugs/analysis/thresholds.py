@@ -20,6 +20,7 @@ MOST_TURNED = 6  # dimensions of a latent space that is looked at for a free ori
 MOST_SCALES = 120  # that give up their conjugate draws for effects to be integrated out: a Wishart of 15 rows
 MOST_SHARED = 32  # leaves that integrating a node out may tie together, since that fills the Hessian
 MOST_COLOURS = 4  # sets of lanes: each recomputes what the others changed, so beyond this single leaves are cheaper
+MOST_TERMS_OF_EFFECT = 200  # on average: crossed effects with more are pinned against their intercept if moved singly
 MOST_KINDS = 12  # of component, each planned on its own: the rest go together, to keep planning short
 
 # Dense regressions
@@ -51,6 +52,7 @@ DEEP, ENTANGLED = 100, 100  # a depth, and steps for each node: beyond both, pai
 
 # What can be afforded
 MOST_PAIRS = 4e8  # products of two slopes in assembling a precision matrix, which is seconds of planning
+MOST_TAKEN_AS_FULL = 128  # leaves whose Hessian's pattern need not be found, as where all pass through a sort
 MOST_ENTRIES = 20_000_000  # of a Cholesky factor, which is 160 MB for each chain
 MOST_OPERATIONS = 2e9  # of a factorisation, which is about a second
 FEW_OPERATIONS = 2e6  # of a factorisation, which always pays for itself

@@ -8,7 +8,7 @@ from pybugs.algebra.graph import Operations
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
 from pybugs.analysis.ranges import as_logs
-from pybugs.analysis.terms import Group, leaves_of
+from pybugs.analysis.terms import Group, leaves_of, owners
 from pybugs.moves.hamiltonian import hamiltonian
 from pybugs.moves.metropolis import block
 from pybugs.moves.nuts import nuts
@@ -53,6 +53,8 @@ def long_recursion(component: Component, rest: Rest) -> list[Step] | None:
     reason = "a long recursion makes each term depend on most of them"
     if leaves.size <= thresholds.SMALL and component.style.block != "nuts":
         return [block(component, leaves[None], reason)]
+    if in_logs := hemmed_plates(component, lambda changed: long_recursion(changed, rest) or rest(changed)):
+        return in_logs
     groups = _sloped(component, component.groups)
     if leaves_of(groups).size < FEWEST_LEAVES:
         return rest(component.only(component.groups))
@@ -82,6 +84,19 @@ def hemmed_plates(component: Component, rest: Rest) -> list[Step] | None:
     return restated(component, rest, lambda terms, _: as_logs(terms, leaves_of(hemmed)), "restated in logs", reason)
 
 
+def _move_well_singly(component: Component, groups: list[Group]) -> bool:
+    """As crossed effects do. Their scales then limit NUTS just as much, and its paths cost ten times more."""
+    plates = [group for group in groups if group.size > thresholds.SMALL]
+    if leaves_of([group for group in groups if group not in plates]).size > thresholds.SMALL:
+        return False
+    for group in plates:
+        own = component.terms[component.terms.touch(group.flat)]
+        alone = owners(component.graph, own.nodes, group.leaves)[1]
+        if not alone.all() or len(own) > thresholds.MOST_TERMS_OF_EFFECT * group.size:
+            return False
+    return True
+
+
 def gradient_block(component: Component, rest: Rest) -> list[Step] | None:
     """Usually the scales stay outside, and carry the block."""
     style = component.style
@@ -100,5 +115,7 @@ def gradient_block(component: Component, rest: Rest) -> list[Step] | None:
     step = None
     if style.block != "nuts":
         step = hamiltonian(component, leaves, carried, "they are many, smooth and not conjugate")
+    if step is None and scales and _move_well_singly(component, groups):
+        return None
     reason = "it follows all their dependence" if style.block == "nuts" else "their Hessian is too full to factorise"
     return _around(component, groups, scales, step or nuts(component, leaves, reason), rest)

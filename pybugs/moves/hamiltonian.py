@@ -159,6 +159,8 @@ def hamiltonian(component: Component, leaves: Nodes, carried: Nodes, reason: str
     graph, n, most = component.graph, leaves.size, thresholds.MOST_ENTRIES
     quadratic = Quadratic(component.terms.parts(leaves), leaves)
     found = graph.incidence(quadratic.rest, leaves, thresholds.ENTANGLED * len(graph) + SPARE_STEPS)
+    if found is None and n <= thresholds.MOST_TAKEN_AS_FULL:
+        found = np.zeros(n, np.int32), np.arange(n, dtype=np.int32)
     if found is None or quadratic.pair_count > thresholds.MOST_PAIRS:
         return None
     rows, members = distinct_rows(*found)
