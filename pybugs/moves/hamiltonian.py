@@ -47,6 +47,8 @@ class Hamiltonian(Move):
         graph, terms, leaves, n = layout.graph, step.terms, step.leaves, step.leaves.size
         scales = np.concatenate(step.carried)
         field = Field(layout, leaves, Assembly(layout, step.entries, scales), step.pattern, True)
+        # With no variances in it, the factor changes only when burn-in refits it.
+        steady = not layout.changing(np.append(step.entries.q.nodes(graph), step.entries.b.nodes(graph))).size
         rows: list[Terms] = []
         if len(terms) >= FEWEST_TO_SLICE:
             from pybugs.moves.slices import sliced, with_slices
@@ -94,8 +96,6 @@ class Hamiltonian(Move):
         )
         self._step_cost = fit.slope.cost + 2 * field.solve_cost
         path_cost = USUAL_GRADIENTS * self._step_cost + fit.density.cost + 4 * n
-        # With no variances in it, the factor changes only when burn-in refits it.
-        steady = not layout.changing(np.append(step.entries.q.nodes(graph), step.entries.b.nodes(graph))).size
         tape = compiled.prelude if steady else compiled.prelude + field.assembly.tape + field.refactor
         tape += field.standardise + measure + given_scales
         tape += Tape.calling(fly, None, field.words, flight, cost=path_cost)
