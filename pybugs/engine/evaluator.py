@@ -75,7 +75,8 @@ class Total(Evaluator):
         if summands.size >= FEWEST_TO_SLICE and len(summands.terms) == 1:
             from pybugs.engine.tiles import roots_in_strands
 
-            self._weights, self._nodes = (np.broadcast_to(x, summands.shape) for x in summands.terms[0])
+            ((weights, nodes),), shape = summands.terms, summands.shape
+            self._weights, self._nodes = np.broadcast_to(weights, shape), np.broadcast_to(nodes, shape)
             self._strands = roots_in_strands(graph, self._nodes)
         if self._strands:
             others = np.delete(np.arange(summands.size), np.concatenate(self._strands))

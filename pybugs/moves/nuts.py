@@ -7,6 +7,7 @@ from pybugs.analysis.terms import Terms, total
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout, Slots
+from pybugs.moves import hamiltonian
 from pybugs.moves.kernels.nuts import ROWS, Tree, update
 from pybugs.moves.kernels.tally import GRADIENTS, TALLY, TRIES
 from pybugs.moves.move import Array, Move
@@ -24,8 +25,15 @@ class Nuts(Move):
 
     def __init__(self, layout: Layout, terms: Terms, leaves: Nodes) -> None:
         graph, n = terms.graph, leaves.size
+        rows: list[Terms] = []
+        if len(terms) >= hamiltonian.FEWEST_TO_SLICE:
+            from pybugs.moves.slices import sliced, with_slices
+
+            rows, terms = sliced(terms, leaves, leaves[:0])
         outputs = [total(terms.parts(leaves)).nodes(graph), gradient(graph, terms.nodes, terms.weights, leaves)]
         compiled = compile_tapes(layout, outputs, varying=leaves)
+        if rows:
+            compiled = with_slices(layout, compiled, rows, leaves, leaves[:0])
         body = compiled.body
         self._step_cost, self._direction_cost = body.cost + LEAF_COST * n, LEAF_COST + DIRECTION_COST * n
         # The directions may cost as much as the rest of a step.

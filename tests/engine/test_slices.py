@@ -99,20 +99,21 @@ def test_rows_that_another_term_adds_up_are_not_sliced(monkeypatch):
     assert not sliced(joined, leaves, leaves[:0])[0]
 
 
-def test_a_model_in_slices_has_the_same_draws_on_any_threads_and_the_plain_ones_but_for_rounding(monkeypatch):
+@pytest.mark.parametrize("entries", [10**6, 0], ids=["Hamiltonian", "NUTS"])
+def test_slices_give_the_same_draws_on_any_threads_and_the_plain_ones_but_for_rounding(monkeypatch, entries):
     def draws(threads):
         run = model_of(ROWS["nested"]).start(chains=1, seed=1, iterations=5, threads=threads)
         run.watch(["b", "t"])
-        run.burn(5)
-        run.sample(5)
+        run.sample(3)  # with no burn-in, over which rounding errors would grow
         return run.values
 
     monkeypatch.setattr("pybugs.analysis.thresholds.MOST_TERMS_BACKED", 0)  # the rate of slice sampling follows costs
+    monkeypatch.setattr("pybugs.analysis.thresholds.MOST_ENTRIES", entries)
     plain, calls = draws(1), []
     treat_all_as_large(monkeypatch)
     monkeypatch.setattr("pybugs.moves.slices.with_slices", lambda *given: calls.append(1) or with_slices(*given))
     np.testing.assert_array_equal(alone := draws(1), draws(3))
-    assert calls and alone == pytest.approx(plain, abs=1e-3)
+    assert calls and alone == pytest.approx(plain, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(10))
