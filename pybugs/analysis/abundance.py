@@ -126,10 +126,8 @@ def sum_unseen(terms: Terms, leaves: Nodes) -> tuple[Terms, Nodes] | None:
     lane, shifts, powers = _factorials(read, curved)
     least = graph.lo[leaves].copy()
     np.maximum.at(least, lane, np.floor(-shifts) + 1)
-    if (
-        not _falls_to_zero(lane, powers, count)
-        or ((shifts != np.round(shifts)) & (graph.lo[leaves][lane] + shifts < 0)).any()
-    ):
+    crosses_zero = (shifts != np.round(shifts)) & (graph.lo[leaves][lane] + shifts < 0)
+    if crosses_zero.any() or not _falls_to_zero(lane, powers, count):
         return None
     shifts, has_top = shifts + least[lane], (~rising & ~read.linear).any()
     is_plain = lane.size == count and (shifts == 1).all() and (powers == -1).all()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, Primitive, log, store
 from pybugs.algebra.calculus import linear_parts
@@ -132,7 +132,7 @@ class ForwardSums:
         self._weights = _call(graph, turnover.weigh, *arguments, size=turnover.HEAD + self.room)
         return True
 
-    def _packed(self, values: object) -> Nodes:
+    def _packed(self, values: ArrayLike) -> Nodes:
         return self.graph.add_rows(store.PACK, self.graph.constants(np.asarray(values, float)))
 
     def _find_matrices(self) -> bool:
@@ -146,9 +146,8 @@ class ForwardSums:
             parts[chosen].coefficients.sum_by(parts.rows[chosen], mean.size).nodes(graph)
             for chosen in (parts.atoms == store.ONE, parts.atoms == self._size)
         )
-        crowded = graph.depends(chance, self._size) | (
-            np.bincount(parts.rows, graph.op[parts.atoms] > store.LEAF, mean.size) > 0
-        )
+        curved = np.bincount(parts.rows, graph.op[parts.atoms] > store.LEAF, mean.size) > 0
+        crowded = graph.depends(chance, self._size) | curved
         steady = _call(graph, turnover.steady, chance, self._base, caps, size=size)
         breeding = _call(graph, turnover.breeding, chance, self._base, self._births, caps, size=size)
         matrices = np.where(self._births == store.ZERO, steady, breeding)

@@ -4,7 +4,6 @@ Within its interval a count leans as the smooth extension of the density does th
 the exact density of the spread counts only by its curvature over half a unit, and can lend them its gradient.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +13,6 @@ from pybugs.algebra import (
     Expr,
     Graph,
     Nodes,
-    Primitive,
     concatenate,
     floor,
     hold,
@@ -29,6 +27,7 @@ from pybugs.algebra import (
 )
 from pybugs.algebra.calculus import Summands, gradient, linear_parts, rough_nodes
 from pybugs.algebra.graph import as_nodes
+from pybugs.analysis.between_counts import KNEE, LOG_SHARE, OFFSET, POLE, SOFT_LGAMMA
 from pybugs.analysis.nodes import slopeless, successors
 from pybugs.analysis.populations import suggested
 from pybugs.analysis.priors import stated_prior
@@ -38,61 +37,11 @@ from pybugs.analysis.ties import in_equations
 from pybugs.library import special
 from pybugs.library.draws import Random
 from pybugs.library.ecology.turnover import count_moments
-from pybugs.native import maths
-from pybugs.native.jit import choose, inline
 from pybugs.system.records import read_only
 
 FEWEST_VALUES = 3
 LEAST_SEEN = 2.0  # in the data, for each count
-STEEPEST = 4.0  # lean
 LEAST_VARIANCE, LARGEST = 0.5, 1e100
-KNEE, KNEE_CURVATURE = 0.5, math.pi**2 / 2  # below which the log gamma goes on as a parabola, and has no pole
-POLE = 0.98
-KNEE_SLOPE = -np.euler_gamma - 2 * math.log(2)
-_digamma = special.digamma.kernel.function
-
-
-@inline
-def _soft_lgamma(x: float, exactness: float) -> float:
-    """With no exactness it has a pole where a count is 0, so that no negative one can gain from a tiny rate."""
-    below = choose(exactness == 0.0, POLE, choose(x < KNEE, x - KNEE, 0.0))
-    return special.scalar_lgamma(x - below) + exactness * below * (KNEE_SLOPE + 0.5 * KNEE_CURVATURE * below)
-
-
-@inline
-def _soft_digamma(x: float, exactness: float) -> float:
-    below = choose(exactness == 0.0, POLE, choose(x < KNEE, x - KNEE, 0.0))
-    return _digamma(x - below) + exactness * KNEE_CURVATURE * below
-
-
-@inline
-def _lean(slope: float) -> float:
-    """Limited, and never quite 0."""
-    size = choose(abs(slope) > 1e-4, choose(abs(slope) < STEEPEST, abs(slope), STEEPEST), 1e-4)
-    return choose(slope < 0.0, -size, size)
-
-
-@inline
-def _log_share(offset: float, slope: float) -> float:
-    """The log density of an offset between -1/2 and 1/2."""
-    lean = _lean(slope)
-    return lean * (offset + 0.5) + maths.log(lean / (maths.exp(lean) - 1.0))
-
-
-@inline
-def _offset(u: float, slope: float) -> float:
-    """Its quantile, kept clear of the edges so that rounding gives the count back."""
-    lean = _lean(slope)
-    offset = maths.log(1.0 + u * (maths.exp(lean) - 1.0)) / lean - 0.5
-    return choose(abs(offset) < 0.4999999, offset, 0.0)
-
-
-_SOFT_DIGAMMA = Primitive(_soft_digamma, vectorises=True, cost=4)
-_SOFT_LGAMMA = Primitive(
-    _soft_lgamma, lambda out, x, exactness: (_SOFT_DIGAMMA(x, exactness), 0), vectorises=True, cost=5
-)
-_LOG_SHARE = Primitive(_log_share, vectorises=True, cost=5)
-_OFFSET = Primitive(_offset, vectorises=True, cost=5)
 
 
 @read_only
@@ -155,13 +104,8 @@ def nearly_continuous(terms: Terms, groups: list[Group]) -> list[Group]:
         if (found := graph.incidence(jagged, every, graph.affordable_steps)) is None:
             return []
         barred.append(every[found[1][np.bincount(found[0])[found[0]] > 1]])
-    kept = [
-        group[
-            (value_counts(graph, group.leaves) >= FEWEST_VALUES).all(1)
-            & ~np.isin(group.leaves, np.concatenate(barred)).any(1)
-        ]
-        for group in groups
-    ]
+    fit = leaves[(value_counts(graph, leaves) >= FEWEST_VALUES) & ~np.isin(leaves, np.concatenate(barred))]
+    kept = [group[np.isin(group.leaves, fit).all(1)] for group in groups]
     return [group for group in kept if group.size]
 
 
@@ -181,7 +125,7 @@ def _softened(terms: Terms, exactness: Expr) -> Terms:
     graph, nodes = terms.graph, terms.nodes.copy()
     chosen = graph.op[nodes] == special.limited_loggam.op
     x, rising = Expr.of(graph, graph.argument(nodes[chosen], 0)), terms.weights[chosen] > 0
-    nodes[chosen] = _SOFT_LGAMMA(where(rising, maximum(x, KNEE), x), where(rising, 1.0, exactness)).nodes(graph)
+    nodes[chosen] = SOFT_LGAMMA(where(rising, maximum(x, KNEE), x), where(rising, 1.0, exactness)).nodes(graph)
     return Terms(graph, nodes, terms.weights)
 
 
@@ -199,13 +143,8 @@ def _walls(own: Terms, counts: Nodes) -> Summands:
     places = positions_in(counts, parts.atoms)
     unknown = np.bincount(parts.rows, (places < 0) & (parts.atoms != store.ONE), sums.size) > 0
     kept = (~unknown & (np.bincount(parts.rows, places >= 0, sums.size) > 1))[parts.rows]
-    return Summands(
-        graph,
-        as_nodes(np.cumsum(np.bincount(parts.rows, kept) > 0)[parts.rows] - 1),
-        places,
-        parts.weights,
-        parts.factors,
-    )[kept]
+    rows = as_nodes(np.cumsum(np.bincount(parts.rows, kept) > 0)[parts.rows] - 1)
+    return Summands(graph, rows, places, parts.weights, parts.factors)[kept]
 
 
 def _running_sums(walls: Summands, groups: list[Group], boxed: NDArray[np.bool_]) -> Nodes:
@@ -287,17 +226,31 @@ def relaxed(terms: Terms, groups: list[Group], centred: bool) -> Relaxation:
     inside = (nearest >= graph.lo[counts]) & (nearest <= graph.hi[counts])
     rounded = where(inside, nearest, x).nodes(graph)
     exact = (Expr.of(graph, graph.substitute(own.nodes, counts, rounded)) * own.weights).sum()
-    shares = is_free * _LOG_SHARE(total - floor(total + 0.5), at(slopes, rounded)) + log(inside)
+    shares = is_free * LOG_SHARE(total - floor(total + 0.5), at(slopes, rounded)) + log(inside)
     gap = slopeless(is_exact * (exact + shares.sum() - extended))
 
     rng = Random(graph, counts.shape)
-    offsets = is_exact * _OFFSET(rng.uniform(), at(slopes, counts))
+    offsets = is_exact * OFFSET(rng.uniform(), at(slopes, counts))
     offsets, earlier = _along(graph, before, lambda earlier: where(is_free, offsets, earlier))
     drawn = x + offsets - earlier + (1 - is_exact) * (1 - POLE) / 4 * (x <= 0)
     place = at(((Expr.of(graph, values) - start) / width).nodes(graph), drawn.nodes(graph))
     new = concatenate([where(is_free, where(boxed, special.logit(place), place), rng.normal()), (1 - is_free) * x])
     ends = np.where(boxed, box, [graph.lo[counts], graph.hi[counts]])
     return Relaxation(
-        *(counts, reals, free, held, exactness, boxed, ends, centred, smooth_terms, smooth_terms.plus(gap)),
-        *(gap.nodes(graph), new.nodes(graph), spread.nodes(graph), rounded, walls, before),
+        counts=counts,
+        reals=reals,
+        free=free,
+        held=held,
+        exactness=exactness,
+        boxed=boxed,
+        ends=ends,
+        centred=centred,
+        smooth=smooth_terms,
+        terms=smooth_terms.plus(gap),
+        gap=gap.nodes(graph),
+        drawn=new.nodes(graph),
+        spread=spread.nodes(graph),
+        rounded=rounded,
+        walls=walls,
+        before=before,
     )

@@ -89,7 +89,8 @@ def as_tallies(terms: Terms, labels: Nodes, rows: list[tuple[Group, Nodes]]) -> 
         return None
     if (found := table.of(fixed)) is None:
         return None
-    priors = (fixed[found[0]].coefficients * found[2]).sum_by(found[1], table.count)
+    which, cell, signs = found
+    priors = (fixed[which].coefficients * signs).sum_by(cell, table.count)
     label, lo, hi = label[label >= 0], graph.lo[labels], graph.hi[labels]
     options, cells, scores = [], [], []
     for k in range(width):
@@ -98,9 +99,10 @@ def as_tallies(terms: Terms, labels: Nodes, rows: list[tuple[Group, Nodes]]) -> 
         others, parts = parts[parts.atoms == store.ONE], parts[parts.atoms != store.ONE]
         if (found := table.of(parts)) is None or (parts.factors != store.ONE).any():
             return None
-        parts = parts[found[0]]
-        keys, key = np.unique(label[parts.rows].astype(np.int64) * table.count + found[1], return_inverse=True)
-        counts = np.bincount(key, parts.weights * own.weights[parts.rows] * found[2])
+        which, cell, signs = found
+        parts = parts[which]
+        keys, key = np.unique(label[parts.rows].astype(np.int64) * table.count + cell, return_inverse=True)
+        counts = np.bincount(key, parts.weights * own.weights[parts.rows] * signs)
         if not ((counts >= 0) & (counts <= LONGEST_PRODUCT) & (counts == np.round(counts))).all():
             return None
         owner, cell = np.divmod(np.repeat(keys, counts.astype(np.intp)), table.count)

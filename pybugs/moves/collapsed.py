@@ -33,45 +33,44 @@ class Collapsed(Step):
     tallies: Tallies
 
     def compile(self, layout: Layout) -> Move:
-        graph, t = layout.graph, self.tallies
-        rows, cells = t.row_starts.size - 1, int(t.row_starts[-1])
-        row_of = np.repeat(np.arange(rows, dtype=np.int32), np.diff(t.row_starts))
-        totals = cells + row_of[t.cells]
-        repeats = np.stack([_earlier(t.options, t.cells), _earlier(t.options, totals)], 1)
-        starts = row_starts(t.options, t.labels.size * t.width)
-        scores = where(t.scores > -np.inf, t.scores, -np.inf)  # NaN is impossible too
+        graph, tallies = layout.graph, self.tallies
+        rows, cells = tallies.row_starts.size - 1, int(tallies.row_starts[-1])
+        row_of = np.repeat(np.arange(rows, dtype=np.int32), np.diff(tallies.row_starts))
+        totals = cells + row_of[tallies.cells]
+        repeats = np.stack([_earlier(tallies.options, tallies.cells), _earlier(tallies.options, totals)], 1)
+        starts = row_starts(tallies.options, tallies.labels.size * tallies.width)
+        scores = where(tallies.scores > -np.inf, tallies.scores, -np.inf)  # NaN is impossible too
         weights = exp(scores - fold(maximum, scores)[:, None])
-        priors = concatenate([t.priors, t.priors.sum_by(row_of, rows)])
+        priors = concatenate([tallies.priors, tallies.priors.sum_by(row_of, rows)])
         given = compile_tapes(layout, [priors.nodes(graph), weights.nodes(graph)])
-        shares = compile_tapes(layout, [t.shares.nodes(graph)])
+        shares = compile_tapes(layout, [tallies.shares.nodes(graph)])
         find_shares = shares.body
         table = record(
             collapsed.Table,
-            labels=t.labels.size,
-            width=t.width,
+            labels=tallies.labels.size,
+            width=tallies.width,
             rows=rows,
             cells=cells,
             repeated=repeats.any(),
             paired=(np.diff(starts) == 2).all() and not repeats.any(),
-            label_slots=layout.slots(t.labels),
-            lo=graph.lo[t.labels],
+            label_slots=layout.slots(tallies.labels),
+            lo=graph.lo[tallies.labels],
             starts=starts,
-            entries=as_nodes(np.stack([t.cells, totals], 1)),
-            repeats=repeats[: len(repeats) * repeats.any()].astype(float),
-            row_starts=t.row_starts,
-            slots=layout.slots(t.leaves),
+            entries=as_nodes(np.stack([tallies.cells, totals], 1)),
+            repeats=(repeats if repeats.any() else repeats[:0]).astype(float),
+            row_starts=tallies.row_starts,
+            slots=layout.slots(tallies.leaves),
             find_shares=find_shares.words,
             shares=shares.offsets[0],
             begun=layout.reserve(1),
             priors=given.offsets[0],
             weights=given.offsets[1],
             counts=layout.reserve(cells + rows),
-            running=layout.reserve(t.width + 1),
+            running=layout.reserve(tallies.width + 1),
         )
-        cost = LABEL_COST * t.labels.size + ENTRY_COST * t.cells.size + CELL_COST * cells
-        return Move(
-            self.leaves, given.body + Tape.calling(collapsed.update, None, table, kept=(find_shares,), cost=cost)
-        )
+        cost = LABEL_COST * tallies.labels.size + ENTRY_COST * tallies.cells.size + CELL_COST * cells
+        update = Tape.calling(collapsed.update, None, table, kept=(find_shares,), cost=cost)
+        return Move(self.leaves, given.body + update)
 
 
 def labels_with_conjugate_rows(component: Component, rest: Rest) -> list[Step] | None:
@@ -85,9 +84,8 @@ def labels_with_conjugate_rows(component: Component, rest: Rest) -> list[Step] |
     rows = [(group, nodes) for group in beside if (nodes := normalisers(graph, group)) is not None]
     shares = leaves_of([group for group, _ in rows])
     others = leaves_of(beside).size - shares.size
-    if not rows or (
-        style.sums == "judged" and shares.size < max(FEWEST_SHARES, others, len(terms) / MOST_TERMS_FOR_EACH)
-    ):
+    fewest = max(FEWEST_SHARES, others, len(terms) / MOST_TERMS_FOR_EACH) if style.sums == "judged" else 0
+    if not rows or shares.size < fewest:
         return None
     labels = component.among(states, graph.leaves_of(terms.nodes[terms.touch(shares)]))
     # A switch on a count's mean could turn off only when the count is 0, so it is left to be summed out.

@@ -2,45 +2,15 @@
 
 from dataclasses import replace
 
-from pybugs.algebra.forks import adopted
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.counts import any_follow_counts, has_wide_populations, sizes_of
 from pybugs.analysis.restating import counts_as_reals
-from pybugs.analysis.terms import Group, leaves_of, value_counts
+from pybugs.analysis.terms import leaves_of
 from pybugs.moves.restated import restated
 from pybugs.moves.step import Rest, Step
-from pybugs.posterior.parts import gathered
 
 MOST_FILTERED = 600  # counts, since a filter's work grows as their square
-
-
-def _follows_counts(component: Component, group: Group) -> bool:
-    """Whether it is a count, and other counts are among its arguments."""
-    graph, part = component.graph, group.unknown.part
-    if part.distribution.ndim or graph.hi[group.flat].max() <= 1 or any(x.ndim > 1 for x in part.parameters):
-        return False
-    arguments = gathered(adopted(graph, x) for x in part.parameters if not x.is_constant)
-    sizes = leaves_of([other for other in component.discrete if is_size(component, other)])
-    return bool(arguments.size and graph.depends(arguments, sizes).any())
-
-
-def has_wide_populations(component: Component) -> bool:
-    """Whether some counts follow others, with too many pairs of values for a table."""
-    wide = [
-        g for g in component.discrete if value_counts(component.graph, g.flat).max() ** 2 > thresholds.LARGEST_TABLE
-    ]
-    return any(_follows_counts(component, group) for group in wide)
-
-
-def is_size(component: Component, group: Group) -> bool:
-    """Whether it is rather a count than a state. A first size is often given a flat prior over categories."""
-    chances, values = (
-        [x for x in group.unknown.part.parameters if x.ndim > 1],
-        value_counts(component.graph, group.flat),
-    )
-    if group.unknown.part.distribution.ndim or not chances:
-        return bool(values.max() > 2)
-    return chances[0].is_constant and values.max() > thresholds.MOST_ORDERED
 
 
 def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | None:
@@ -60,8 +30,8 @@ def counts_made_continuous(component: Component, rest: Rest) -> list[Step] | Non
 def small_populations(component: Component, rest: Rest) -> list[Step] | None:
     if component.style.sums == "never":
         return None
-    counts = [group for group in component.discrete if is_size(component, group)]
-    if not any(_follows_counts(component, group) for group in counts):
+    counts = sizes_of(component)
+    if not any_follow_counts(component, counts):
         return None
     from pybugs.moves.forward import summed_forward
 
@@ -71,10 +41,10 @@ def small_populations(component: Component, rest: Rest) -> list[Step] | None:
 def series_of_counts(component: Component, rest: Rest) -> list[Step] | None:
     if component.style.sums == "never" or component.style.block != "judged" or component.private[0].size:
         return None
-    counts = [group for group in component.discrete if is_size(component, group)]
+    counts = sizes_of(component)
     if not (0 < leaves_of(component.smooth).size <= thresholds.SMALL and leaves_of(counts).size <= MOST_FILTERED):
         return None
-    if not any(_follows_counts(component, group) for group in counts):
+    if not any_follow_counts(component, counts):
         return None
     from pybugs.moves.particles import particle_block
 
@@ -85,7 +55,7 @@ def large_populations(component: Component, rest: Rest) -> list[Step] | None:
     style = component.style
     if style.only_slices or style.block not in ("judged", "hamiltonian") or component.private[0].size:
         return None
-    if not any(_follows_counts(component, group) for group in component.discrete):
+    if not any_follow_counts(component, component.discrete):
         return None
     from pybugs.moves.relaxed import relaxed_block
 
@@ -93,8 +63,8 @@ def large_populations(component: Component, rest: Rest) -> list[Step] | None:
 
 
 def dependent_counts(component: Component, rest: Rest) -> list[Step] | None:
-    counts = [group for group in component.discrete if is_size(component, group)]
-    if component.style.only_slices or not any(_follows_counts(component, group) for group in counts):
+    counts = sizes_of(component)
+    if component.style.only_slices or not any_follow_counts(component, counts):
         return None
     graph, leaves = component.graph, leaves_of(counts)
     if graph.incidence(component.terms.nodes, leaves, thresholds.MOST_STEPS_TO_TIE) is None:

@@ -81,10 +81,10 @@ class Forward(Step):
 
 
 def summed_forward(component: Component, counts: list[Group], rest: Rest) -> list[Step] | None:
-    graph, style, few = component.graph, component.style, leaves_of(component.smooth).size
+    graph, style, parameters = component.graph, component.style, leaves_of(component.smooth).size
     if not (found := populations(component.terms, counts)) or not (sums := ForwardSums.of(found, style.window)):
         return None
-    if few > thresholds.LARGEST_FITTED and not sums.is_smooth:
+    if parameters > thresholds.LARGEST_FITTED and not sums.is_smooth:
         return None
     current, site, count = Expr.of(graph, found.leaves), sums.site, sums.count
     sizes = current.sum_by(found.size_of, site.size)
@@ -92,21 +92,20 @@ def summed_forward(component: Component, counts: list[Group], rest: Rest) -> lis
     inside, possible = tops <= Expr.of(graph, sums.caps[:-1]), sums.totals > -np.inf
     seen = replace(found.seen, atoms=graph.substitute(found.seen.atoms, found.sizes, sizes.nodes(graph)))
     held = totals(seen, site[seen.rows], count) + found.turnover.sum_by(site, count)
-    if sums.is_smooth and few > MOST_FITTED:
+    if sums.is_smooth and parameters > MOST_FITTED:
         terms = found.others.plus(where(inside, sums.totals + sums.slopes(), held))
-        block: Any = "hamiltonian" if few <= thresholds.SMALL else "judged"
+        block: Any = "hamiltonian" if parameters <= thresholds.SMALL else "judged"
     else:
         terms, block = found.others.plus(where(inside, sums.totals, held)), "fitted"
 
     drawn, lane = sums.draws(), site[found.size_of]
     values, anew = (where(test[lane], drawn, current).nodes(graph) for test in (possible & inside, possible))
     first_caps = np.minimum(FIRST_SPAN * sums.seen + FIRST_MARGIN, sums.room - 1)
+    first_caps = np.append(first_caps, first_caps.max())
     kind, reason = "summed out by the forward algorithm, then drawn", "each is survivors plus arrivals, and small"
     crossing = tuple(rest(component.only(counts, may_defer=False, style=replace(style, block="none"))))
     basics = Step.basics(component, kind, reason, found.leaves)
-    step = Forward(
-        *basics, values, anew, tops.nodes(graph), sums.caps, np.append(first_caps, first_caps.max()), crossing
-    )
+    step = Forward(*basics, values, anew, tops.nodes(graph), sums.caps, first_caps, crossing)
     others = [group for group in component.groups if group not in counts]
     style = replace(style, block=block) if style.block == "judged" else style
     return [*rest(component.rewritten(terms, others, may_defer=False, density=component.density, style=style)), step]

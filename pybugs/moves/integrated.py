@@ -81,21 +81,22 @@ def effects_under_switches(component: Component, rest: Rest) -> list[Step] | Non
         return None
     if value_counts(component.graph, states).max() > thresholds.FEW_VALUES:
         return None
-    if not (effects := _private_effects(component)):
+    if not (private := _private_effects(component)):
         return None
-    own = component.terms[component.terms.touch(effects[1].leaves)]
+    effects, quadratic = private
+    own = component.terms[component.terms.touch(quadratic.leaves)]
     if np.isin(states, component.graph.leaves_of(own.nodes)).sum() < thresholds.PLATE:
         return None
-    if not (found := margins.integrate(component.terms, *effects)):
+    if not (found := margins.integrate(component.terms, effects, quadratic)):
         return None
-    reduced, draw = _without(component, effects[0], found, "they are Gaussian, and would pin their units' switches")
+    reduced, draw = _without(component, effects, found, "they are Gaussian, and would pin their units' switches")
     # The second view reads the leaves, so none may be replaced.
     steps = states_summed_out(replace(reduced, style=replace(style, sums="always", restates=False)), rest)
     if steps is None:
         return None
     steps.append(draw)
     density = next((step.density for step in steps if not step.deferred), None)
-    if not density or not (means := _means_given_switches(component, rest, effects[0], density)):
+    if not density or not (means := _means_given_switches(component, rest, effects, density)):
         return steps
     # What is drawn only for the record must then be drawn for that view too.
     needed = [step for step in steps if isinstance(step, Integrated) and step.deferred]
@@ -107,18 +108,21 @@ def effects_with_many_scales(component: Component, rest: Rest) -> list[Step] | N
     style = component.style
     if not component.is_smooth_and_intact or style.margins == "never":
         return None
-    if not (effects := _private_effects(component)) or len(effects[0]) == len(component.groups):
+    if not (private := _private_effects(component)):
         return None
-    count = effects[1].leaves.size
-    scales = leaves_of(component.among(component.groups, effects[1].scale_leaves)).size
+    effects, quadratic = private
+    if len(effects) == len(component.groups):
+        return None
+    count = quadratic.leaves.size
+    scales = leaves_of(component.among(component.groups, quadratic.scale_leaves)).size
     # Other plates do better in one block with these effects, which keeps their priors Gaussian.
     others = component.leaves.size - count - scales
     if style.margins == "judged" and (scales <= thresholds.FEW_SCALES or 2 * others > count):
         return None
-    if scales > thresholds.MOST_SCALES or not (found := margins.integrate(component.terms, *effects)):
+    if scales > thresholds.MOST_SCALES or not (found := margins.integrate(component.terms, effects, quadratic)):
         return None
     reason = "they are Gaussian in small units, and many others set their scale"
-    reduced, draw = _without(component, effects[0], found, reason)
+    reduced, draw = _without(component, effects, found, reason)
     return [*rest(reduced), draw]
 
 

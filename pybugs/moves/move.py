@@ -42,6 +42,13 @@ class Move:
         return [*(member for move in self.inner for member in move.family()), self]
 
 
+class Enclosing(Move):
+    """Its tape runs each of its inner moves once, and its work follows their tuning."""
+
+    def work(self, memory: Array) -> float:
+        return self.tape.cost + sum(move.work(memory) - move.tape.cost for move in self.inner)
+
+
 class Paced(Move):
     """Moves that run some number of times a sweep, which may be a fraction."""
 

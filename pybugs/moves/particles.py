@@ -54,6 +54,11 @@ class _Program:
                 self._call(particles.weigh, None, 0, *arguments, cost=WEIGH_COST + CARRY_COST * k)
         self.tape = Tape.joining(*self._tapes)
 
+    def filter(self, path: int, keeps_path: bool) -> Tape:
+        """One run of it, which leaves a particle's counts at `path`."""
+        arguments = self.tape.words, keeps_path, self.state, self.others, self.paths, len(self._own), path
+        return self.prelude.body + Tape.calling(particles.run_filter, None, *arguments, cost=FIRST * self.tape.cost)
+
     def _call(self, *arguments: object, cost: float) -> None:
         self._tapes.append(Tape.calling(*arguments, cost=cost))  # type: ignore[arg-type]
 
@@ -101,15 +106,7 @@ class Filtered(Move):
         path, self.state = layout.reserve(size), program.state
         slots = np.stack([layout.slots(found.leaves), path + np.arange(size)], 1).astype(np.int32)
         keep = Tape.calling(copy, None, size, slots)
-        fresh, conditional = (
-            program.prelude.body
-            + Tape.calling(
-                particles.run_filter,
-                *(None, program.tape.words, keeps, program.state, program.others, program.paths, size, path),
-                cost=FIRST * program.tape.cost,
-            )
-            for keeps in (False, True)
-        )
+        fresh, conditional = program.filter(path, keeps_path=False), program.filter(path, keeps_path=True)
         conditional = Tape.calling(copy, None, size, slots[:, ::-1].copy()) + conditional  # in case it finds none
         inner = Metropolis(layout, rates[None], Density(conditional, fresh, program.state + ESTIMATE, keep))
         super().__init__(found.leaves, inner.tape, (inner,))
@@ -135,9 +132,8 @@ def particle_block(component: Component, counts: list[Group], rest: Rest) -> lis
     """It is the first choice only where each count depends on all before it, as in an epidemic."""
     if (found := filtering(component.terms, counts, component.likelihood())) is None or found.series > MOST_SERIES:
         return None
-    if component.style.sums != "always" and found.most_parents < max(
-        LONG_MEMORY, found.leaves.size / (2 * found.series)
-    ):
+    remembers_most = found.most_parents >= max(LONG_MEMORY, found.leaves.size / (2 * found.series))
+    if not (remembers_most or component.style.sums == "always"):
         return None
     rates = leaves_of(component.smooth)
     kind, reason = "Metropolis with a particle filter", "the counts form a series, and would pin their few rates"

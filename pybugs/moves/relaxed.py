@@ -15,7 +15,7 @@ from pybugs.engine.compiler import assignment
 from pybugs.engine.layout import Layout
 from pybugs.moves.gradients import gradient_block
 from pybugs.moves.hamiltonian import HamiltonianBlock
-from pybugs.moves.move import Array, Move, Paced
+from pybugs.moves.move import Array, Enclosing, Move, Paced
 from pybugs.moves.sites import singly
 from pybugs.moves.step import Rest, Step, compiled
 from pybugs.moves.tuning.hamiltonian import ShapeTuner
@@ -46,11 +46,6 @@ class Pacing(Tuner):
         self._pace(memory, WHILE_ARRIVING if window.phase == Phase.ARRIVING else AS_INSURANCE)
 
 
-class RelaxedMove(Move):
-    def work(self, memory: Array) -> float:
-        return self.tape.cost + sum(move.work(memory) - move.tape.cost for move in self.inner)
-
-
 @read_only
 class Relaxed(Step):
     """The `block` moves the reals and the rates. `singles` update the counts, and those rates, one at a time."""
@@ -72,15 +67,13 @@ class Relaxed(Step):
         moved = np.concatenate([move.leaves for move in block.family()])
         tuner, block.tuner = RelaxedTuner(layout, found, block.tuner, moved), None
         tape = tuner.spread + block.tape + assignment(layout, found.counts, found.rounded) + counts.tape + rates.tape
-        move = RelaxedMove(np.append(self.leaves, found.reals), tape, (block, counts, rates))
+        move = Enclosing(np.append(self.leaves, found.reals), tape, (block, counts, rates))
         move.tuner = Pacing(tuner, block, (counts, rates))
         return move
 
 
-def relaxed_block(component: Component, rest: Rest) -> list[Step] | None:
-    if not (counts := nearly_continuous(component.terms, component.discrete)):
-        return None
-    found = relaxed(component.terms, counts, centred=component.style.block == "judged")
+def _one_block(component: Component, counts: list[Group], found: Relaxation) -> Step | None:
+    """Planned on the smooth density, and judged by the exact one. None unless it takes all the reals."""
     places = np.split(found.reals, np.cumsum([group.size for group in counts])[:-1])
     reals = [
         replace(g, leaves=own.reshape(g.leaves.shape), form="scalar") for g, own in zip(counts, places, strict=True)
@@ -91,15 +84,22 @@ def relaxed_block(component: Component, rest: Rest) -> list[Step] | None:
     )
     smooth = smooth if found.centred else replace(smooth, style=replace(smooth.style, block="hamiltonian"))
     steps = gradient_block(smooth, lambda _: [])
-    if (
-        not steps
-        or len(steps) > 1
-        or not isinstance(steps[0], HamiltonianBlock)
-        or not np.isin(found.reals, steps[0].leaves).all()
-    ):
+    if not steps or len(steps) > 1:
         return None
-    block = replace(steps[0], terms=found.terms, fallback=None)
-    leaves = np.append(found.counts, rates := block.leaves[~np.isin(block.leaves, found.reals)])
+    (block,) = steps
+    if not isinstance(block, HamiltonianBlock) or not np.isin(found.reals, block.leaves).all():
+        return None
+    return replace(block, terms=found.terms, fallback=None)
+
+
+def relaxed_block(component: Component, rest: Rest) -> list[Step] | None:
+    if not (counts := nearly_continuous(component.terms, component.discrete)):
+        return None
+    found = relaxed(component.terms, counts, centred=component.style.block == "judged")
+    if (block := _one_block(component, counts, found)) is None:
+        return None
+    rates = block.leaves[~np.isin(block.leaves, found.reals)]
+    leaves = np.append(found.counts, rates)
     left: list[Group] = [g[~np.isin(g.leaves, leaves).all(1)] for g in component.groups if g.size]
     backing = (singly(component, rates, "in case the block mixes badly"),) if rates.size else ()
     singles = tuple(rest(component.only(counts, may_defer=False))), backing

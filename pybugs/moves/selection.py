@@ -4,7 +4,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, concatenate, maximum
 from pybugs.algebra.calculus import gradient
-from pybugs.analysis.regression import MOST_OWN, Regression
+from pybugs.analysis.selection import MOST_OWN, Regression
 from pybugs.analysis.terms import guarded
 from pybugs.engine.compiler import compile_tapes
 from pybugs.engine.instructions import Tape

@@ -6,10 +6,10 @@ from pybugs.algebra import store
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component, alike_components
 from pybugs.analysis.conjugacy import Conditional
+from pybugs.analysis.counts import has_wide_populations, sizes_of
 from pybugs.analysis.elimination import Elimination, Scores, eliminate, split_by_cases, sum_within_window
 from pybugs.analysis.structure import independent_sets
 from pybugs.analysis.terms import Group, leaves_of, value_counts
-from pybugs.moves.counts import has_wide_populations, is_size
 from pybugs.moves.step import Draw, Integrated, Rest, Step
 
 
@@ -75,7 +75,7 @@ def states_summed_out(component: Component, rest: Rest) -> list[Step] | None:
     states = [group for group in component.groups if component.is_finite(group)]
     if states and component.style.sums == "judged" and has_wide_populations(component):
         # Sums over a size, or over a switch on one, would hide the structure that moves populations.
-        sizes = leaves_of([group for group in component.discrete if is_size(component, group)])
+        sizes = leaves_of(sizes_of(component))
         beside = component.among(states, component.graph.leaves_of(component.terms[component.terms.touch(sizes)].nodes))
         states = [group for group in states if group not in beside]
     if not states or not (summable := _summable(component, states)):
@@ -98,10 +98,11 @@ def abundances_summed_out(component: Component, rest: Rest) -> list[Step] | None
         from pybugs.analysis.abundance import sum_unseen
 
         if found := sum_unseen(component.terms, group.flat):
+            terms, draws = found
             reason = "its density is factorials times a power, and it would pin its parameters"
             basics = Step.basics(component, "summed out by a series, then drawn exactly", reason, group.flat)
-            reduced = component.rewritten(found[0], [other for other in component.groups if other is not group])
-            draw = Integrated(*basics, found[1], for_record=component.may_defer)
+            reduced = component.rewritten(terms, [other for other in component.groups if other is not group])
+            draw = Integrated(*basics, draws, for_record=component.may_defer)
             return [*(abundances_summed_out(reduced, rest) or rest(reduced)), draw]
     return None
 

@@ -25,17 +25,12 @@ def _without_chances(component: Component, switches: Nodes) -> tuple[Component, 
         if not (others.size > 1 and np.isin(others, switches).all()):
             continue
         if (exact := Conditional(own, group).exact) and exact.marginal:
-            kind, reason = (
-                f"integrated out, then a {exact.family} draw",
-                "it would pin the number of switches that are on",
-            )
-            draws.append(
-                Integrated(*Step.basics(component, kind, reason, group.flat), as_nodes(exact.draw().nodes(graph)))
-            )
+            kind = f"integrated out, then a {exact.family} draw"
+            basics = Step.basics(component, kind, "it would pin the number of switches that are on", group.flat)
+            draws.append(Integrated(*basics, as_nodes(exact.draw().nodes(graph))))
             terms = component.terms.replacing(group.flat, exact.marginal())
-            component = replace(
-                component, terms=terms, groups=[g for g in component.groups if g is not group], known={}
-            )
+            groups = [g for g in component.groups if g is not group]
+            component = replace(component, terms=terms, groups=groups, known={})
     return component, draws
 
 
@@ -61,7 +56,7 @@ def _joint_steps(component: Component, switches: Nodes, own: Nodes) -> list[Step
 def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
     if not (component.smooth and (candidates := switches_of(component)).size):
         return None
-    from pybugs.analysis.regression import as_regression, find_effects
+    from pybugs.analysis.selection import as_regression, find_effects
 
     if (effects := find_effects(component, candidates)) is None:
         return None
@@ -80,9 +75,8 @@ def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
         kind, reason = "flips with proposals for the coefficients", "switches choose the terms of a linear predictor"
         leaves = np.append(found.switches, found.coefficients)
         steps: list[Step] = [Selection(kind, reason, leaves, regression.terms, whole.density, regression)]
-        steps += rest(
-            _beside(whole, regression.terms, np.append(found.switches, found.coefficients[found.switch_of >= 0]))
-        )
+        taken = np.append(found.switches, found.coefficients[found.switch_of >= 0])
+        steps += rest(_beside(whole, regression.terms, taken))
         if regression.gated.size:
             steps.append(_redraw(whole, regression.gated, regression.redrawn))
         return steps + _joint_steps(whole, found.switches, found.coefficients) + chances
@@ -99,8 +93,9 @@ def births_and_deaths(component: Component, rest: Rest) -> list[Step] | None:
 
     if (found := find_traits(component.terms, component.smooth, candidates)) is None:
         return None
-    whole, chances = _without_chances(component, found[1])
-    if (units := as_units(whole.terms, whole.smooth, *found)) is None:
+    traits, their_switches = found
+    whole, chances = _without_chances(component, their_switches)
+    if (units := as_units(whole.terms, whole.smooth, traits, their_switches)) is None:
         return None
     from pybugs.moves.births import Births
 

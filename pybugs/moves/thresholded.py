@@ -67,7 +67,8 @@ def values_behind_thresholds(component: Component, rest: Rest) -> list[Step] | N
         own = _first_tests(graph, tests, group.flat)
         if own is not None and (found := _integral(terms, group, own)):
             kind, reason = "integrated out, then drawn on its side", "it matters only by the side of a threshold"
-            draw = Integrated(*Step.basics(component, kind, reason, group.flat), found[1], True, component.may_defer)
-            reduced = component.rewritten(found[0], [g for g in component.groups if g is not group], known={})
+            without, draws = found
+            draw = Integrated(*Step.basics(component, kind, reason, group.flat), draws, for_record=component.may_defer)
+            reduced = component.rewritten(without, [g for g in component.groups if g is not group], known={})
             return [*(values_behind_thresholds(reduced, rest) or rest(reduced)), draw]
     return None

@@ -9,11 +9,11 @@ from pybugs.algebra import Nodes
 from pybugs.algebra.graph import as_nodes, distinct, row_starts
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
+from pybugs.analysis.counts import has_wide_populations
 from pybugs.analysis.terms import leaves_of, products
 from pybugs.analysis.ties import in_equations
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
-from pybugs.moves.counts import has_wide_populations
 from pybugs.moves.kernels import tied
 from pybugs.moves.kernels.tally import TALLY
 from pybugs.moves.move import Move, Paced

@@ -7,7 +7,7 @@ from pybugs.analysis.restating import Restatement
 from pybugs.engine.compiler import assignment
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
-from pybugs.moves.move import Array, Move
+from pybugs.moves.move import Enclosing, Move
 from pybugs.moves.step import Step, compiled
 from pybugs.system.records import read_only
 
@@ -15,11 +15,6 @@ from pybugs.system.records import read_only
 def plainly(style: Style) -> Style:
     """For a second view: cheap updates, which neither remove nor replace any leaf."""
     return replace(style, sums="never", restates=False, integrates=False, margins="never", carries="none", block="none")
-
-
-class Interwoven(Move):
-    def work(self, memory: Array) -> float:
-        return self.tape.cost + sum(move.work(memory) - move.tape.cost for move in self.inner)
 
 
 @read_only
@@ -38,4 +33,4 @@ class SecondView(Step):
         found, moves = self.restatement, compiled(self.steps, layout)
         there = assignment(layout, found.old, found.applied(found.old))
         tape = Tape.joining(there, *(move.tape for move in moves), assignment(layout, found.new, found.starts))
-        return Interwoven(self.leaves, tape, tuple(moves))
+        return Enclosing(self.leaves, tape, tuple(moves))

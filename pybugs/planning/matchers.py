@@ -8,6 +8,7 @@ from pybugs.moves import (
     gates,
     gaussian,
     gradients,
+    guided,
     imputed,
     integrated,
     metropolis,
@@ -15,7 +16,6 @@ from pybugs.moves import (
     restated,
     rotations,
     separate,
-    series,
     shrinkage,
     sites,
     summed,
@@ -27,8 +27,8 @@ from pybugs.moves.step import Matcher
 
 MATCHERS: list[Matcher] = [
     restated.recursion_in_its_states,
-    series.nonlinear_series,
-    series.ranked_impressions,
+    guided.nonlinear_series,
+    guided.ranked_impressions,
     restated.redundant_multipliers,
     restated.within_moving_limits,
     summed.abundances_summed_out,

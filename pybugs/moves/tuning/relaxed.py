@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pybugs.algebra import Expr, Nodes
+from pybugs.algebra import Nodes
 from pybugs.analysis.relaxing import Relaxation
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.layout import Layout
@@ -34,14 +34,14 @@ class RelaxedTuner(Tuner):
     """`moved` are all the leaves that the block moves."""
 
     def __init__(self, layout: Layout, found: Relaxation, inner: ShapeTuner, moved: Nodes) -> None:
-        graph, terms, walls = layout.graph, found.terms, found.walls
+        walls = found.walls
         self.found, self.inner = found, inner
         self.counts, self.free, self.exactness, self.moved = (
             layout.slots(leaves) for leaves in (found.counts, found.free, found.exactness, moved)
         )
         self.traced = np.append(inner.traced, self.counts)
         self.spread = assignment(layout, np.append(found.reals, found.held), found.drawn)
-        height = (Expr.of(graph, terms.nodes) * terms.weights).sum().nodes(graph)
+        height = found.terms.values.sum().nodes(layout.graph)
         self.height, self.values, self.gap = (_Reading(layout, x) for x in (height, found.spread, found.gap))
         # To keep off the wall of a running total, every count in it would have to be held.
         self.of_totals = np.bincount(walls.rows, np.append(found.before, -1)[walls.atoms] >= 0) > 2

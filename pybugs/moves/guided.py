@@ -25,8 +25,8 @@ def _falls_apart(component: Component) -> bool:
     return bool(np.bincount(label).max() <= (thresholds.LONGEST_FITTED if label.any() else thresholds.SMALL))
 
 
-def _free(component: Component) -> list[Group]:
-    """The groups that may be restated."""
+def _restatable(component: Component) -> list[Group]:
+    """Those whose updates the user has not chosen, if any may be restated."""
     if not component.style.restates or component.private[0].size or component.discrete:
         return []
     return [group for group in component.groups if group.unknown.name not in component.chosen]
@@ -35,7 +35,7 @@ def _free(component: Component) -> list[Group]:
 def _in_both_views(component: Component, rest: Rest, found: Restatement, held: list[Group], reason: str) -> list[Step]:
     # The second view reads every leaf, so no later matcher may replace any.
     style = replace(component.style, restates=False)
-    others = [group for group in _free(component) if group not in held]
+    others = [group for group in _restatable(component) if group not in held]
     component = replace(component, may_defer=False, density=found.terms)
     if style.block == "judged":
         style = replace(style, block="fitted" if _falls_apart(component) else "hamiltonian")
@@ -49,17 +49,17 @@ def _in_both_views(component: Component, rest: Rest, found: Restatement, held: l
 
 
 def nonlinear_series(component: Component, rest: Rest) -> list[Step] | None:
-    if not (free := _free(component)):
+    if not (groups := _restatable(component)):
         return None
-    series = max(free, key=lambda group: group.size)
-    if not (found := steps_from_their_guides(component.terms, series, free)):
+    series = max(groups, key=lambda group: group.size)
+    if not (found := steps_from_their_guides(component.terms, series, groups)):
         return None
     reason = "each step is Gaussian given its past, and in those units neither sd makes a funnel"
     return _in_both_views(component, rest, found, [series], reason)
 
 
 def ranked_impressions(component: Component, rest: Rest) -> list[Step] | None:
-    if not (free := _free(component)) or not (found := impressions_in_order(component.terms, free)):
+    if not (groups := _restatable(component)) or not (found := impressions_in_order(component.terms, groups)):
         return None
     reason = "they must stay in order, and each is Gaussian above the one before"
-    return _in_both_views(component, rest, found, component.among(free, found.old), reason)
+    return _in_both_views(component, rest, found, component.among(groups, found.old), reason)
