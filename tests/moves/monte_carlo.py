@@ -24,3 +24,10 @@ def moments(values, log_weights):
     values = np.broadcast_to(values, weights.shape)
     mean = np.average(values, weights=weights)
     return mean, np.sqrt(np.average(np.square(values - mean), weights=weights))
+
+
+def grid_moments(rows, columns, weights):
+    """The moments of the two nodes whose values label a table of weights."""
+    with np.errstate(divide="ignore"):
+        logs = np.log(weights)
+    return moments(rows[:, None], logs), moments(columns, logs)

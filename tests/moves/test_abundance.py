@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
+from planned import is_planned
 from scipy import stats
 from scipy.special import gammaln, logsumexp
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.algebra import Expr, Graph
@@ -110,7 +111,7 @@ def test_series_has_all_its_digits(seen):
 )
 def test_other_densities_are_declined(text):
     model = pybugs.loads(f"model {{ w ~ dunif(0, 1)  for (i in 1:3) {{ {text} }} }}", {"y": [3, 0, 2]})
-    assert not any(WORDS in how for _, how in model.sampler().updates)
+    assert not is_planned(model, WORDS)
 
 
 def test_update_keeps_the_joint_distribution():

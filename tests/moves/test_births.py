@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
+from planned import is_planned
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.moves.births import Births
@@ -59,7 +60,7 @@ def test_unmarked_counts_match_likelihood_weighting():
     ids=["faint", "seen"],
 )
 def test_a_trait_that_matters_in_an_absent_unit_is_declined(changes):
-    assert not any(KIND in how for _, how in counted(**changes).sampler().updates)
+    assert not is_planned(counted(**changes), KIND)
 
 
 def test_regimes_keep_the_joint_distribution():

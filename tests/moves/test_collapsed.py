@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
+from planned import is_planned
 from scipy.special import betaln, gammaln
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.moves import collapsed
@@ -99,7 +100,7 @@ def test_starting_values_of_the_rows_choose_the_mode():
 )
 def test_anything_but_counts_is_declined(statements):
     model = pybugs.loads(f"model {{ {statements} }}", {"y": [0.1, 0.9, 0.4]})
-    assert not any(KIND in how for _, how in model.sampler().updates)
+    assert not is_planned(model, KIND)
 
 
 def test_chains_that_number_their_clusters_differently_have_converged():

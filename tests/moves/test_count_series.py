@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from monte_carlo import LIMIT, misses, moments
+from geweke import worst_gap
+from monte_carlo import LIMIT, grid_moments, misses
+from planned import planned_draws
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.moves import particles
-from pybugs.planning.plan import Choice
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
 GRID = (np.arange(30) + 0.5) / 30
@@ -40,22 +40,14 @@ def exact(seen):
             for count, flow in enumerate(flows):
                 state[: N.size - count, count:] += flow[count:, : N.size - count]
         joint[k] = state.sum(0) * (removal @ seen(Y[-1], w))
-    with np.errstate(divide="ignore"):
-        return moments(GRID[:, None], np.log(joint)), moments(N, np.log(joint))
+    return grid_moments(GRID, N, joint)
 
 
 def check(sighting, words, style=None, draws=30_000):
     law, seen, limit = SIGHTINGS[sighting]
-    run = pybugs.loads(EPIDEMIC.format(law=law, limit=limit), {"y": Y}).start(
-        iterations=1, chains=1, seed=1, progress=False
-    )
-    if style:
-        run.use_choices([Choice(0, style)])
-    assert any(words in how for _, how in run.sampler.updates)
-    run.watch(["w", "I[6]"])
-    run.burn(400)
-    run.sample(draws)
-    assert max(misses(values, *known) for values, known in zip(run.values, exact(seen), strict=True)) < LIMIT
+    model = pybugs.loads(EPIDEMIC.format(law=law, limit=limit), {"y": Y})
+    chain, (rate, infectious) = planned_draws(model, words, ["w", "I[6]"], draws, style), exact(seen)
+    assert max(misses(chain["w"], *rate), misses(chain["I[6]"], *infectious)) < LIMIT
 
 
 @pytest.mark.parametrize("sighting", SIGHTINGS)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from monte_carlo import LIMIT, error_of
+from planned import is_planned
 from scipy import special, stats
 
 import pybugs
@@ -16,7 +17,7 @@ def midpoints(lo, hi, count):
 
 def sampled(text, data, words, monitor, draws=20_000):
     model = pybugs.loads(f"model {{ {text} }}", data)
-    assert any(words in how for _, how in model.sampler().updates)
+    assert is_planned(model, words)
     return model.sample(draws, monitor=monitor, seed=1)
 
 
@@ -69,7 +70,7 @@ def test_moving_limits_that_the_data_push_against():
 
 def test_limits_in_a_hierarchy_are_left_alone():
     text = "model { b ~ dgamma(2, 1)  for (i in 1:3) { c[i] ~ dunif(0, b)  y[i] ~ dnorm(c[i], 100) } }"
-    assert not any("restated" in how for _, how in pybugs.loads(text, {"y": [1, 2, 3]}).sampler().updates)
+    assert not is_planned(pybugs.loads(text, {"y": [1, 2, 3]}), "restated")
 
 
 def test_series_that_multiply_and_may_change_sign():
@@ -122,7 +123,7 @@ def test_rankings_with_a_noise_for_each_judge():
 def test_a_multiplier_that_a_switch_can_make_zero_is_left_alone():
     text = """model { z ~ dbern(0.5)  c ~ dexp(1)  t ~ dgamma(2, 2)
         for (j in 1:12) { u[j] ~ dnorm(0, t)  y[j] ~ dpois(exp(z * c * u[j])) } }"""
-    assert not any("restated" in how for _, how in pybugs.loads(text, {"y": np.arange(12) % 3}).sampler().updates)
+    assert not is_planned(pybugs.loads(text, {"y": np.arange(12) % 3}), "restated")
 
 
 @pytest.mark.parametrize("prior", ["dnorm(0, 1)", "dunif(0, 3)"])
@@ -130,7 +131,7 @@ def test_a_multiplier_that_starts_at_zero(prior):
     y = np.array([3, 5, 9, 4, 6, 2])
     text = f"c ~ {prior}  t ~ dgamma(3, 3)  for (j in 1:6) {{ u[j] ~ dnorm(0, t)  y[j] ~ dbin(ilogit(c * u[j]), 10) }}"
     model = pybugs.loads(f"model {{ {text} }}", {"y": y}, [{"c": 0}])
-    assert any("multiplier" in how for _, how in model.sampler().updates)
+    assert is_planned(model, "multiplier")
     samples = model.sample(20_000, monitor=["c", "u[3]"], seed=1)
     c, t = np.meshgrid(midpoints(0, 3 if "unif" in prior else 5, 150), midpoints(0, 6, 120))
     effect = np.linspace(-7, 7, 141)[:, None, None] * c / np.sqrt(t)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from monte_carlo import LIMIT, misses, moments
+from geweke import worst_gap
+from monte_carlo import LIMIT, grid_moments, misses
+from planned import is_planned
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.algebra import Expr
@@ -56,14 +57,13 @@ def exact(rates, seen, first):
             ahead = ahead @ matrix.T * seen(Y[:, t, None], w)
         ahead *= first(w)
         joint[k] = ahead[:2].sum(1).prod() * ahead[2]
-    with np.errstate(divide="ignore"):
-        return moments(GRID[:, None], np.log(joint)), moments(SIZES, np.log(joint))
+    return grid_moments(GRID, SIZES, joint)
 
 
 def check(turnover, sighting, draws=6000, first=("dpois(5)", lambda w: stats.poisson.pmf(SIZES, 5))):
     (text, rates), (law, seen) = TURNOVERS[turnover], SIGHTINGS[sighting]
     model = pybugs.loads(text_of(text, law, first=first[0]), {"y": Y})
-    assert any(WORDS in how for _, how in model.sampler().updates)
+    assert is_planned(model, WORDS)
     samples = model.sample(draws, burnin=400, chains=1, monitor=["w", "N"], seed=1)
     rate, size = exact(rates, seen, first[1])
     assert max(misses(samples["w"], *rate), misses(samples["N"][0, :, 2, 0], *size)) < LIMIT
@@ -124,7 +124,7 @@ def test_it_is_exact_with_caps_that_are_often_passed(monkeypatch):
 )
 def test_other_dependence_is_declined(turnover, more):
     model = pybugs.loads(text_of(turnover, SIGHTINGS["binomial"][0], more), {"y": Y})
-    assert not any(WORDS in how for _, how in model.sampler().updates)
+    assert not is_planned(model, WORDS)
 
 
 def test_update_keeps_the_joint_distribution():

@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
+from planned import is_planned
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 
@@ -92,7 +93,7 @@ def test_inclusion_matches_enumeration_of_the_models(text, allowed):
     ids=["seen", "bounded", "ordered"],
 )
 def test_a_coefficient_that_matters_while_it_is_off_is_declined(more):
-    assert not any(FLIPS in how for _, how in pybugs.loads(selecting(more=more), regression()).sampler().updates)
+    assert not is_planned(pybugs.loads(selecting(more=more), regression()), FLIPS)
 
 
 def test_a_choice_between_two_models_with_pseudo_priors_is_summed_out():
@@ -100,7 +101,7 @@ def test_a_choice_between_two_models_with_pseudo_priors_is_summed_out():
         "model { j ~ dbern(0.5)  a ~ dnorm(1, 0.01 + 9 * j)  b ~ dnorm(1, 9.01 - 9 * j)"
         " for (i in 1:N) { y[i] ~ dnorm(ifelse(j, b * x[i, 1], a * x[i, 2]), 1) } }"
     )
-    assert not any(FLIPS in how for _, how in pybugs.loads(text, regression()).sampler().updates)
+    assert not is_planned(pybugs.loads(text, regression()), FLIPS)
 
 
 def test_a_very_vague_scale_may_leave_the_range_of_floats_while_its_coefficient_is_off():

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from monte_carlo import LIMIT, misses, moments
+from geweke import worst_gap
+from monte_carlo import LIMIT, grid_moments, misses
+from planned import planned_draws
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.moves.tuning import relaxed
-from pybugs.planning.plan import Choice
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.errors.BugsWarning")
 WORDS = "counts spread out"
@@ -38,19 +38,7 @@ def exact_roost(first):
             totals = np.convolve(sizes, stats.binom.pmf(SIZES, BORN[t], 0.5))[: SIZES.size]
             joint[k] = totals = totals * stats.norm.pdf(Y[t], SIZES, 0.2**-0.5)
             sizes = totals @ stats.binom.pmf(SIZES, SIZES[:, None], w)
-    with np.errstate(divide="ignore"):
-        return moments(GRID[:, None], np.log(joint)), moments(SIZES, np.log(joint))
-
-
-def draws_of(model, names, style=None, draws=15_000):
-    run = model.start(iterations=1, chains=1, seed=1, progress=False)
-    if style:
-        run.use_choices([Choice(0, style)])
-    assert any(WORDS in how for _, how in run.sampler.updates)
-    run.watch(names)
-    run.burn(400)
-    run.sample(draws)
-    return dict(zip(run.monitors.names, run.values, strict=True))
+    return grid_moments(GRID, SIZES, joint)
 
 
 def check_roost(first, style=None):
@@ -58,7 +46,7 @@ def check_roost(first, style=None):
     model = pybugs.loads(
         ROOST.format(first=text), {"born": BORN, "y": Y, "flat": np.isin(np.arange(1, 251), range(3, 21))}
     )
-    draws, (rate, total) = draws_of(model, ["w", "N[6]", "young[6]"], style), exact_roost(prior)
+    draws, (rate, total) = planned_draws(model, WORDS, ["w", "N[6]", "young[6]"], 15_000, style), exact_roost(prior)
     assert max(misses(draws["w"], *rate), misses(draws["N[6]"] + draws["young[6]"], *total)) < LIMIT
 
 
@@ -92,9 +80,8 @@ def test_running_totals_are_exact(held, monkeypatch):
         joint[k] = (SIZES == 60) * stats.beta.pdf(w, 2, 4)
         for seen in y:
             joint[k] = joint[k] @ (stats.binom.pmf(gone, SIZES[:, None], w) * stats.binom.pmf(seen, gone.clip(0), 0.4))
-    draws = draws_of(pybugs.loads(text, {"y": y}), ["w", "left[7]"])
-    with np.errstate(divide="ignore"):
-        rate, left = moments(GRID[:, None], np.log(joint)), moments(SIZES, np.log(joint))
+    draws = planned_draws(pybugs.loads(text, {"y": y}), WORDS, ["w", "left[7]"], 15_000)
+    rate, left = grid_moments(GRID, SIZES, joint)
     assert max(misses(draws["w"], *rate), misses(draws["left[7]"], *left)) < LIMIT
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
-from test_joint_distribution import worst_gap
+from planned import is_planned
 
 import pybugs
 
@@ -41,7 +42,7 @@ def test_times_to_detection_match_quadrature():
     logs = 3 * np.log(psi) + 4 * np.log(r) - 4.4 * r + 5 * np.log(unseen)
     late = moments(np.exp(-2 * r) / unseen, logs)[0]
     model = searches()
-    assert any(KIND in how for _, how in model.sampler().updates)
+    assert is_planned(model, KIND)
     samples = model.sample(30_000, chains=1, monitor=["psi", "r", "late"], seed=1)
     assert max(misses(samples[name], *moments(grid, logs)) for name, grid in (("psi", psi), ("r", r))) < LIMIT
     assert misses(samples["late"], late, np.sqrt(late * (1 - late))) < LIMIT
@@ -51,4 +52,4 @@ def test_times_to_detection_match_quadrature():
     "more", ["w[i] ~ dnorm(t[i], 1)", "w[i] ~ dnorm(step(t[i] - 3), 1)"], ids=["seen", "two tests"]
 )
 def test_a_value_that_matters_otherwise_is_declined(more):
-    assert not any(KIND in how for _, how in searches(more).sampler().updates)
+    assert not is_planned(searches(more), KIND)
