@@ -75,5 +75,6 @@ CLEAR_GAIN, PAIR_GAIN = (
     1.2,
     2.25,
 )  # times the effective draws, beyond their noise; and for two plans, the best of many pairs
+MOST_STEPS_TO_TRY = 2e6  # of finding the terms of single leaves: with more, no trial could afford their sweeps
 MOST_REPEATS = 50  # of a cheap plan in one sweep, so that an iteration is worth about what it was
 MOST_AUDITIONS = 2  # a longer burn-in shows what the first could not, and a third adds little

@@ -14,10 +14,11 @@ from pybugs.analysis import thresholds
 from pybugs.moves.hamiltonian import HamiltonianBlock
 from pybugs.moves.move import Array
 from pybugs.moves.nuts import NutsBlock
+from pybugs.moves.sites import Singly
 from pybugs.moves.tuning.phases import autocorrelation_times
 from pybugs.planning.chain import Chain
 from pybugs.planning.mixing import compared, effective_draws
-from pybugs.planning.plan import Choice, make_plan
+from pybugs.planning.plan import Choice, Plan, make_plan
 from pybugs.planning.sampler import MOST_WATCHED, Sampler, watched_places
 from pybugs.planning.styles import STYLES, USUAL
 from pybugs.posterior.parts import gathered
@@ -55,6 +56,13 @@ class Trial:
 def _least_price(sampler: Sampler) -> float:
     """The nanoseconds for an effective draw from which other plans are worth trying."""
     return max(thresholds.SLOW_PASSES * thresholds.NODE_NANOSECONDS * sampler.size, thresholds.WORTH_TRYING)
+
+
+def _is_entangled(plan: Plan) -> bool:
+    """Whether single updates each reach most terms, as through a shared sum. Wiring them takes quadratic memory."""
+    graph, steps = plan.graph, [step for step in plan.all_steps() if isinstance(step, Singly)]
+    budget = graph.affordable_steps + thresholds.MOST_STEPS_TO_TRY
+    return any(graph.incidence(step.terms.parts(step.leaves).atoms, step.leaves, budget) is None for step in steps)
 
 
 def slow_components(chain: Chain) -> list[int]:
@@ -124,13 +132,13 @@ class Audition:
         return self.trials[best], float((1 if measured[best] else UNMEASURED) / scores[best])
 
     def _candidates(self) -> Iterator[tuple[tuple[Choice, ...], Sampler | None]]:
-        """Those whose plans are the same as an earlier one's have no sampler."""
+        """Those whose plans are the same as an earlier one's, or too dear to compile, have no sampler."""
         known = [self.sampler.plan.outline()]
         for name in STYLES:
             choices = () if name == USUAL.name else (Choice(self.component, name),)
             if choices != self.present:
                 plan = make_plan(self.posterior, {}, self.others + choices)
-                is_new = plan.outline() not in known
+                is_new = plan.outline() not in known and (not _is_entangled(plan) or _is_entangled(self.sampler.plan))
                 known.append(plan.outline())
                 yield choices, Sampler(self.posterior, {}, self.others + choices, plan) if is_new else None
 

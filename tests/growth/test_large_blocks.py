@@ -6,6 +6,7 @@ import pytest
 import pybugs
 from pybugs.analysis import thresholds
 from pybugs.moves import hamiltonian
+from pybugs.planning.audition import Audition
 from pybugs.planning.mixing import effective_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.ConvergenceWarning")
@@ -60,3 +61,12 @@ def test_a_running_sum_of_positive_steps_moves_in_logs(monkeypatch):
     x = model.sample(1500, burnin=400, chains=1, monitor="x", seed=1)["x"][0]
     covariance = np.linalg.inv(2 * np.eye(n) + 0.1 * design.T @ design)
     assert_moments(x, covariance @ (10 + 0.1 * design.T @ y), np.sqrt(covariance.diagonal()))
+
+
+def test_an_audition_does_not_wire_single_updates_through_a_shared_sum():
+    text = "model { for (i in 1:2000) { u[i] ~ dnorm(0, s); y[i] ~ dt(u[i] - mean(u[]), 1, 4) }; s ~ dgamma(1, 1) }"
+    run = pybugs.loads(text, {"y": np.random.default_rng(1).normal(size=2000)}).start(chains=1, seed=1)
+    audition = Audition(run.ensemble.chains[0], 0, (), run.sampler.live[:0], run.seed_for)
+    kinds = {step.kind for _, sampler in audition._candidates() if sampler for step in sampler.plan.all_steps()}
+    assert kinds
+    assert "slice sampling" not in kinds
