@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from pybugs.algebra import Expr, floor, log, lookup, require, where
+from pybugs.algebra import Expr, floor, log, lookup, require, softplus, store, where
 from pybugs.library.distribution import (
     NON_NEGATIVE,
     PROBABILITY,
@@ -24,6 +24,7 @@ from pybugs.library.special import lgamma, log_choose, logit
 from pybugs.library.totals import running_totals, total
 from pybugs.library.vectors import pick
 
+MANY = 10_000  # data, from which needless nodes matter
 SUCCESS = Domain("above 0 and at most 1", lambda p: (p > 0) & (p <= 1))
 
 
@@ -37,6 +38,13 @@ class Count(Distribution):
 def _unless_observed(x: Expr, condition: Expr) -> Expr:
     """BUGS applies a formula to data even where it is no distribution. An unknown count needs a real one."""
     return 0 * x if x.is_constant else require(condition | ~np.isnan(x.known()))
+
+
+def _log_odds(p: Expr) -> Expr | None:
+    """None unless every element is an inverse logit."""
+    if (graph := p.graph) is None or not (graph.op[nodes := p.nodes(graph)] == store.ILOGIT).all():
+        return None
+    return Expr.of(graph, graph.argument(nodes, 0))
 
 
 def _swap_advice(name: str, p: Expr, n: Expr) -> str | None:
@@ -54,6 +62,9 @@ class Bernoulli(Count):
         return 0.0, 1.0
 
     def log_density(self, x: Expr, p: Expr) -> Expr:
+        if x.is_constant and p.size >= MANY and (odds := _log_odds(p)) is not None:
+            # As the rules give it, with no node for 1 - p. The softplus comes first, so its nodes are in row order.
+            return (x - 1) * softplus(odds) + log(x * p + (1 - x))
         if x.is_constant:  # one log for each datum, not two
             return log((2 * x - 1) * p + (1 - x))
         return x * log(p) + (1 - x) * log(1 - p)
