@@ -7,6 +7,7 @@ import numpy as np
 from pybugs.algebra import Expr, Nodes, store
 from pybugs.analysis import thresholds
 from pybugs.analysis.design import DenseRegression
+from pybugs.analysis.terms import unbounded
 
 WORTH_CENTRING = 0.05  # of the columns' sum of squares
 
@@ -17,7 +18,7 @@ def centred(found: DenseRegression) -> tuple[DenseRegression, Nodes, Expr] | Non
     They are the few coefficients with no scale of their own. Each one's prior becomes another row of the likelihood.
     """
     graph, design, leaves = found.likelihood.graph, found.design, found.coefficients
-    own, free = found.has_own_scale, np.isinf(graph.lo[leaves]) & np.isinf(graph.hi[leaves])
+    own, free = found.has_own_scale, unbounded(graph, leaves)
     fixed = np.flatnonzero(~own & free & (design.scale == store.ONE))
     if not (0 < fixed.size <= thresholds.SMALL and own.any() and np.isfinite(np.square(design.columns).sum())):
         return None

@@ -14,7 +14,8 @@ from pybugs.algebra import Expr, Nodes, Primitive, exp, log, store, where
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.expr import graph_of
 from pybugs.algebra.forks import adopted
-from pybugs.analysis.quadratic import Quadratic, positions_in
+from pybugs.analysis.nodes import positions_in
+from pybugs.analysis.quadratic import Quadratic
 from pybugs.analysis.terms import Group, Terms
 from pybugs.library.draws import Random
 from pybugs.library.matrices import logdet

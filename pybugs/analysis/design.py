@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, concatenate, store, where
 from pybugs.algebra.calculus import Summands, linear_parts, rough_nodes
-from pybugs.algebra.graph import distinct, spans
+from pybugs.algebra.graph import distinct
 from pybugs.analysis import thresholds
 from pybugs.analysis.component import Component
-from pybugs.analysis.quadratic import Quadratic, positions_in
-from pybugs.analysis.switches import lanes_among
-from pybugs.analysis.terms import Group, Terms, leaves_of, owners, total, totals
+from pybugs.analysis.nodes import arguments_of, positions_in
+from pybugs.analysis.quadratic import Quadratic
+from pybugs.analysis.terms import Group, Terms, lanes_among, leaves_of, owners, total, totals
 from pybugs.system.records import read_only
 
 
@@ -62,10 +62,6 @@ class DenseRegression:
         return [*self.design.groups, *(group for group, _ in self.local), *self.shared]
 
 
-def _arguments(graph: Graph, nodes: Nodes) -> Nodes:
-    return graph.arg[spans(graph.start[nodes], graph.widths(nodes))]
-
-
 def _linear_forms(graph: Graph, atoms: Nodes, leaves: Nodes) -> Nodes:
     """The highest sums below the atoms that are linear in the leaves, and any of the leaves that stand bare."""
     cone = graph.cone(atoms)
@@ -75,11 +71,11 @@ def _linear_forms(graph: Graph, atoms: Nodes, leaves: Nodes) -> Nodes:
     scaling = ((ops == store.MULTIPLY) & (left != right)) | ((ops == store.DIVIDE) & ~right)
     bends = cone[~(scaling | (ops == store.LINEAR) | (ops == store.LEAF))]
     bent = graph.highest(graph.cone(atoms), bends, 0) == 0
-    found, below = [], np.append(atoms, _arguments(graph, cone[bent[cone]]))
+    found, below = [], np.append(atoms, arguments_of(graph, cone[bent[cone]]))
     while (below := distinct(below[varies[below] & ~bent[below]])).size:
         ends = graph.op[below] <= store.LINEAR
         found.append(below[ends])
-        below = _arguments(graph, below[~ends])
+        below = arguments_of(graph, below[~ends])
     return distinct(np.concatenate([atoms[:0], *found]))
 
 

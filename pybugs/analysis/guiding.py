@@ -9,8 +9,8 @@ import numpy as np
 from pybugs.algebra import Expr, Nodes, concatenate, log, log1mexp, maximum, require, softplus, sqrt, store
 from pybugs.algebra.graph import distinct
 from pybugs.analysis import thresholds
-from pybugs.analysis.nodes import highest_by
-from pybugs.analysis.quadratic import Quadratic, positions_in
+from pybugs.analysis.nodes import highest_by, positions_in
+from pybugs.analysis.quadratic import Quadratic
 from pybugs.analysis.restating import Restatement, linear_walls
 from pybugs.analysis.structure import independent_sets
 from pybugs.analysis.terms import Group, Terms, leaves_of, owners, unbounded

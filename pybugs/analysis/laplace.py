@@ -24,10 +24,9 @@ def _draw_variances(a: Expr, rng: Random) -> Expr:
 def with_variances(component: Component, group: Group) -> tuple[Component, Nodes, Nodes] | None:
     """The component with a leaf for each log w, those leaves, and their draws. None unless many leaves have kinks."""
     graph, terms = component.graph, component.terms
-    if (
-        group.size < 2 * thresholds.WIDE
-        or np.count_nonzero(graph.op[graph.cone(terms.nodes)] == store.ABS) < group.size
-    ):
+    if group.size < 2 * thresholds.WIDE:
+        return None
+    if np.count_nonzero(graph.op[graph.cone(terms.nodes)] == store.ABS) < group.size:
         return None
     parts = terms.parts(group.flat)
     kinked = (graph.op[parts.atoms] == store.ABS) & owners(graph, parts.atoms, group.leaves)[1]

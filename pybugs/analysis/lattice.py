@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Graph, Nodes, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes, distinct, row_starts, spans
-from pybugs.analysis.nodes import arguments_of
-from pybugs.analysis.quadratic import positions_in
+from pybugs.analysis.nodes import arguments_of, positions_in
 from pybugs.analysis.structure import pairs_within
 from pybugs.analysis.terms import Terms, products
 from pybugs.library.special import limited_loggam

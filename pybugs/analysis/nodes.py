@@ -9,6 +9,13 @@ slopeless = Primitive(scalars.same, lambda out, x: (0,), vectorises=True, cost=0
 """Its argument, through which no derivative passes."""
 
 
+def positions_in(leaves: Nodes, nodes: Nodes) -> Nodes:
+    """Where each node stands among the leaves, or -1."""
+    position = np.full(max(leaves.max(initial=0), nodes.max(initial=0)) + 1, -1, np.int32)
+    position[leaves] = np.arange(leaves.size)
+    return position[nodes]
+
+
 def edges_of(graph: Graph, nodes: Nodes) -> tuple[Nodes, Nodes]:
     """Each of the nodes' edges, and the position of its node."""
     widths = graph.widths(nodes)

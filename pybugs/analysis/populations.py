@@ -5,9 +5,8 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, require, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import as_nodes, distinct
-from pybugs.analysis.nodes import edges_of
+from pybugs.analysis.nodes import edges_of, positions_in
 from pybugs.analysis.priors import stated_prior
-from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, owners
 from pybugs.library.ecology.turnover import is_arrivals, is_survivors
 from pybugs.posterior.parts import Part, gathered

@@ -10,17 +10,11 @@ from pybugs.algebra import Expr, Nodes, concatenate, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import distinct, row_starts, spans
 from pybugs.analysis.full_blocks import FullBlock, full_blocks
+from pybugs.analysis.nodes import positions_in
 from pybugs.system.records import read_only
 
 FEW_ROWS, MANY_TIMES = 6, 4
 MOST_PAIRS_AT_ONCE = 2_000_000
-
-
-def positions_in(leaves: Nodes, nodes: Nodes) -> Nodes:
-    """Where each node stands among the leaves, or -1."""
-    position = np.full(max(leaves.max(initial=0), nodes.max(initial=0)) + 1, -1, np.int32)
-    position[leaves] = np.arange(leaves.size)
-    return position[nodes]
 
 
 @read_only

@@ -28,10 +28,9 @@ from pybugs.algebra import (
 from pybugs.algebra.calculus import Summands, gradient, linear_parts, rough_nodes
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.between_counts import KNEE, LOG_SHARE, OFFSET, POLE, SOFT_LGAMMA
-from pybugs.analysis.nodes import slopeless, successors
+from pybugs.analysis.nodes import positions_in, slopeless, successors
 from pybugs.analysis.populations import suggested
 from pybugs.analysis.priors import stated_prior
-from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
 from pybugs.analysis.ties import in_equations
 from pybugs.library import special

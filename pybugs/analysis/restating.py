@@ -8,7 +8,7 @@ from pybugs.algebra import Expr, Graph, Nodes, exp, floor, log, minimum, store
 from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.graph import spans
 from pybugs.analysis import thresholds
-from pybugs.analysis.quadratic import positions_in
+from pybugs.analysis.nodes import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, value_counts
 from pybugs.analysis.ties import in_equations
 from pybugs.engine.compiler import heights

@@ -6,12 +6,10 @@ from numpy.typing import NDArray
 from pybugs.algebra import Expr, Graph, Nodes, store, where
 from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis.component import Component
-from pybugs.analysis.nodes import arguments_of
+from pybugs.analysis.nodes import arguments_of, positions_in
 from pybugs.analysis.priors import Priors, can_draw, has_prior
-from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.running_sums import RunningSums, running_sums
-from pybugs.analysis.switches import lanes_among
-from pybugs.analysis.terms import Group, Terms, guarded, leaves_of
+from pybugs.analysis.terms import Group, Terms, guarded, lanes_among, leaves_of
 from pybugs.system.records import read_only
 
 FEWEST_ROWS = 3  # of a column: with fewer, its switch labels an observation

@@ -10,7 +10,7 @@ from pybugs.algebra.calculus import Summands, linear_parts
 from pybugs.algebra.forks import adopted
 from pybugs.algebra.graph import as_nodes, spans
 from pybugs.analysis import thresholds
-from pybugs.analysis.quadratic import positions_in
+from pybugs.analysis.nodes import positions_in
 from pybugs.analysis.terms import Group, Terms, leaves_of, owners, unbounded, value_counts
 from pybugs.system.records import read_only
 

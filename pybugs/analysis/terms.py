@@ -163,3 +163,9 @@ class Group:
 
 def leaves_of(groups: list[Group]) -> Nodes:
     return np.concatenate([np.empty(0, np.int32), *(group.flat for group in groups)])
+
+
+def lanes_among(groups: list[Group], leaves: Nodes, invert: bool = False) -> list[Group]:
+    """The lanes that have these leaves, or with `invert` the others."""
+    found = [(group, np.isin(group.leaves[:, 0], leaves, invert=invert)) for group in groups]
+    return [group if chosen.all() else group[chosen] for group, chosen in found if chosen.any()]

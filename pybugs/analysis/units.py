@@ -5,12 +5,10 @@ import numpy as np
 from pybugs.algebra import Expr, Graph, Nodes, store, where
 from pybugs.algebra.forks import adopted
 from pybugs.algebra.graph import Operations, as_nodes, distinct
-from pybugs.analysis.nodes import arguments_of, edges_of
+from pybugs.analysis.nodes import arguments_of, edges_of, positions_in
 from pybugs.analysis.priors import Priors, can_draw
-from pybugs.analysis.quadratic import positions_in
 from pybugs.analysis.running_sums import RunningSums, running_sums
-from pybugs.analysis.switches import lanes_among
-from pybugs.analysis.terms import Group, Terms, guarded, leaves_of, owners
+from pybugs.analysis.terms import Group, Terms, guarded, lanes_among, leaves_of, owners
 from pybugs.system.records import read_only
 
 FEWEST_UNITS = 3

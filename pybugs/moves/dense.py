@@ -14,8 +14,7 @@ from pybugs.analysis.centring import centred
 from pybugs.analysis.component import NO_LEAVES, Component
 from pybugs.analysis.design import DenseRegression, exact_curvature, regressions
 from pybugs.analysis.laplace import with_variances
-from pybugs.analysis.switches import lanes_among
-from pybugs.analysis.terms import leaves_of, total
+from pybugs.analysis.terms import lanes_among, leaves_of, total
 from pybugs.engine.compiler import assignment, compile_tapes
 from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout, Slots
@@ -203,10 +202,8 @@ class RegressionMove(Move):
         levels, density = layout.graph.leaves(len(sets)), layout.reserve(1)
         common = None, self._model, _scales(layout, sets), layout.slots(levels)[0]
         judging = self._heights.cost + self._value.cost + self._factor_cost(self._usual_chosen)
-        first, cost = (
-            judging + self._pass_cost + (2 - self._whole) * self._prior.cost,
-            judging + reweigh.cost + self._prior.cost + self._pass_cost,
-        )
+        first = judging + self._pass_cost + (2 - self._whole) * self._prior.cost
+        cost = judging + reweigh.cost + self._prior.cost + self._pass_cost
         tapes = Density(
             first=Tape.calling(shrinkage.hold, *common, density, reweigh.words, layout.reserve(len(sets)), cost=first),
             body=Tape.calling(shrinkage.carry, *common, density, reweigh.words, kept=(reweigh,), cost=cost),
@@ -236,7 +233,8 @@ class RegressionBlock(Step):
         proportional = _block_size(found) == found.coefficients.size and exact_curvature(found)
         if proportional or not (centring := centred(found)):
             return RegressionMove(layout, found)
-        move, leaves, amounts = RegressionMove(layout, centring[0]), centring[1], centring[2]
+        changed, leaves, amounts = centring
+        move = RegressionMove(layout, changed)
         up, down = (assignment(layout, leaves, (Expr.of(graph, leaves) + x).nodes(graph)) for x in (amounts, -amounts))
         move.tape = up + move.tape + down
         return move

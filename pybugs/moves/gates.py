@@ -68,13 +68,8 @@ def _flip(component: Component, gates: Nodes, followers: list[tuple[Group, Nodes
     last, first = (graph.highest(cone, leaves, labels)[parts.atoms] for labels in (lane, count - 1 - lane))
     if (last != count - 1 - first).any():
         return None
-    rng, lo, values, current = (
-        Random(graph, (count,)),
-        graph.lo[gates],
-        value_counts(graph, gates),
-        Expr.of(graph, gates),
-    )
-    other = floor(rng.uniform() * (values - 1)) + lo
+    rng, current = Random(graph, (count,)), Expr.of(graph, gates)
+    other = floor(rng.uniform() * (value_counts(graph, gates) - 1)) + graph.lo[gates]
     offered = (other + (other >= current)).nodes(graph)
     new, inside, priors = zip(*(_redrawn(component, group, gates, offered) for group, _ in followers), strict=True)
     weight, outside = totals(parts, last, count), Expr(np.zeros(count))

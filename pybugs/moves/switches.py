@@ -8,11 +8,19 @@ from pybugs.algebra import Nodes
 from pybugs.algebra.graph import as_nodes
 from pybugs.analysis.component import Component
 from pybugs.analysis.conjugacy import Conditional
-from pybugs.analysis.switches import lanes_among, switches_of
-from pybugs.analysis.terms import Terms
+from pybugs.analysis.terms import Terms, lanes_among, leaves_of, value_counts
 from pybugs.moves.step import Draw, Integrated, Rest, Step
 from pybugs.moves.summed import states_summed_out
 from pybugs.moves.tied import tied_leaves
+
+
+def _switches_of(component: Component) -> Nodes:
+    """The leaves with two values, if a matcher may take some of them and leave the rest as a whole."""
+    style = component.style
+    if not (component.intact and style.integrates and style.sums == style.block == "judged"):
+        return np.empty(0, np.int32)
+    leaves = leaves_of([group for group in component.discrete if group.leaves.shape[1] == 1])
+    return leaves[value_counts(component.graph, leaves) == 2]
 
 
 def _without_chances(component: Component, switches: Nodes) -> tuple[Component, list[Step]]:
@@ -54,7 +62,7 @@ def _joint_steps(component: Component, switches: Nodes, own: Nodes) -> list[Step
 
 
 def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
-    if not (component.smooth and (candidates := switches_of(component)).size):
+    if not (component.smooth and (candidates := _switches_of(component)).size):
         return None
     from pybugs.analysis.selection import as_regression, find_effects
 
@@ -87,7 +95,7 @@ def variable_selection(component: Component, rest: Rest) -> list[Step] | None:
 
 
 def births_and_deaths(component: Component, rest: Rest) -> list[Step] | None:
-    if not (component.smooth and (candidates := switches_of(component)).size):
+    if not (component.smooth and (candidates := _switches_of(component)).size):
         return None
     from pybugs.analysis.units import as_units, find_traits
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from geweke import worst_gap
 from monte_carlo import LIMIT, misses, moments
 from scipy import stats
-from test_joint_distribution import worst_gap
 
 import pybugs
 from pybugs.analysis import thresholds
