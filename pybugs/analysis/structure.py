@@ -4,17 +4,10 @@ import numpy as np
 
 from pybugs.algebra.graph import Graph, Nodes, as_nodes, listed, row_starts, spans
 from pybugs.algebra.store import Store
-from pybugs.native.jit import Ints, inline, kernel
+from pybugs.native.arrays import root_of
+from pybugs.native.jit import Ints, kernel
 
 MOST_ROWS_AT_ONCE = 1 << 15
-
-
-@inline
-def _root(parent: Ints, k: int) -> int:
-    while parent[k] != k:
-        parent[k] = parent[parent[k]]
-        k = parent[k]
-    return k
 
 
 @kernel
@@ -26,7 +19,7 @@ def _connect(g: Store, count: int, cone: Ints, label: Ints, lanes: int, parent: 
             if below >= 0 and label[node] < 0:
                 label[node] = below
             elif below >= 0:
-                a, b = _root(parent, int(below)), _root(parent, int(label[node]))
+                a, b = root_of(parent, int(below)), root_of(parent, int(label[node]))
                 parent[max(a, b)] = min(a, b)
     for lane in range(lanes):
         parent[lane] = parent[parent[lane]]

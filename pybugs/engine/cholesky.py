@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pybugs.algebra.graph import Graph, Nodes, as_nodes, row_starts
 from pybugs.engine.layout import Layout
 from pybugs.native import lapack
+from pybugs.native.arrays import dot
 from pybugs.native.jit import (
     Floats,
     Ints,
@@ -25,7 +26,6 @@ from pybugs.native.jit import (
     kernel,
     local_ints,
     record,
-    reduction,
     routine,
 )
 from pybugs.native.lapack import LOWER, POTRF
@@ -182,14 +182,6 @@ def _minimum_degree(n: int, rows: bytes, columns: bytes) -> NDArray[np.int64]:
 def _subtract(count: int, target: Floats, source: Floats, times: float) -> None:
     for k in range(count):
         target[k] -= times * source[k]
-
-
-@reduction
-def dot(count: int, a: Floats, b: Floats) -> float:
-    total = 0.0
-    for k in range(count):
-        total += a[k] * b[k]
-    return total
 
 
 @inline

@@ -7,9 +7,9 @@ scale, its count and then the weights. A matrix holds its order, and then a row 
 import math
 
 from pybugs.algebra import Expr, Primitive, stack
-from pybugs.engine.cholesky import dot
 from pybugs.library.discrete import Binomial, Poisson
 from pybugs.library.distribution import Distribution
+from pybugs.native.arrays import add_multiple, dot
 from pybugs.native.jit import Floats, Result, Vector, choose, fma, inline, length, local_floats, routine
 from pybugs.native.maths import exp, log
 
@@ -57,8 +57,7 @@ def _survivors(chance: float, size: int, out: Floats) -> None:
 @inline
 def _add(count: int, mass: float, row: Floats, total: Floats) -> None:
     if mass > TINY:
-        for k in range(count):
-            total[k] = fma(mass, row[k], total[k])
+        add_multiple(count, total, mass, row)
 
 
 @routine

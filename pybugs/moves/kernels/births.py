@@ -11,6 +11,7 @@ from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.running import has_lost_digits
 from pybugs.moves.kernels.tally import SUCCESSES, TRIES
+from pybugs.native.arrays import copy
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, normal, uniform
@@ -95,8 +96,7 @@ def _carry(v: Memory, p: Population, number: int, change: int) -> bool:
 
 @inline
 def _keep(v: Memory, p: Population) -> None:
-    for row in range(p.rows):
-        p.sums[row] = p.offered_sums[row]
+    copy(p.rows, p.sums, p.offered_sums)
     for k in range(p.carried):
         p.held[k] = v[p.carried_slots[k]]
 
@@ -114,8 +114,7 @@ def _add_up(p: Population, row: int, unit: int) -> None:
 @inline
 def _density_with(v: Memory, p: Population, unit: int) -> float:
     old, new = p.values + 2 * p.units, p.offered_values + 2 * p.units
-    for row in range(p.rows):
-        p.offered_sums[row] = p.sums[row]
+    copy(p.rows, p.offered_sums, p.sums)
     for e in range(p.entry_starts[unit], p.entry_starts[unit + 1]):
         p.offered_sums[p.entry_rows[e]] += p.weights[e] * (new[e] - old[e])
     for row in range(p.rows):
@@ -131,10 +130,8 @@ def _begin(v: Memory, p: Population) -> int:
     run(v, p.first)
     run(v, p.units_body)
     entries, number = p.entry_starts[p.units], 0
-    for k in range(2 * p.units + entries):
-        p.values[k] = p.offered_values[k]
-    for row in range(p.rows):
-        p.offered_sums[row] = p.bases[row]
+    copy(2 * p.units + entries, p.values, p.offered_values)
+    copy(p.rows, p.offered_sums, p.bases)
     for e in range(entries):
         p.offered_sums[p.entry_rows[e]] += p.weights[e] * p.values[2 * p.units + e]
     _keep(v, p)

@@ -6,10 +6,10 @@ The Gaussian only shapes the proposals: every one is judged by the density itsel
 import math
 from typing import NamedTuple
 
-from pybugs.engine.cholesky import dot
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.tally import GRADIENTS, SUCCESSES, TRIES
+from pybugs.native.arrays import add_multiple, copy, dot
 from pybugs.native.jit import Bytes, Floats, Ints, Longs, Memory, Own, fma, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import normal, uniform
@@ -73,18 +73,6 @@ class Model(NamedTuple):
     held: Own
     momentum: Own
     work: Own
-
-
-@inline
-def copy(n: int, target: Floats, source: Floats) -> None:
-    for k in range(n):
-        target[k] = source[k]
-
-
-@inline
-def add_multiple(n: int, target: Floats, multiple: float, source: Floats) -> None:
-    for k in range(n):
-        target[k] = fma(multiple, source[k], target[k])
 
 
 @inline

@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
-from pybugs.engine.cholesky import dot, solve_lower
+from pybugs.engine.cholesky import solve_lower
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.field import Space, locate
 from pybugs.moves.kernels.tally import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
+from pybugs.native.arrays import copy, dot
 from pybugs.native.jit import Floats, Longs, Memory, Own, inline, kernel, routine
 from pybugs.native.maths import exp
 from pybugs.native.random import normal, uniform
@@ -72,9 +73,9 @@ def _bounce(s: Space, p: Floats, leaf: int) -> None:
 
 
 @inline
-def _copy(n: int, target: Floats, source: Floats, sign: float) -> None:
+def _reverse(n: int, momentum: Floats) -> None:
     for k in range(n):
-        target[k] = sign * source[k]
+        momentum[k] = -momentum[k]
 
 
 @routine
@@ -117,15 +118,15 @@ def _retry(v: Memory, s: Space, t: Flight, steps: int, step: float, height: floa
     The way back must have been retried too (Modi, Barnett and Carpenter 2023). Leaves the result at `t.start`.
     """
     n = s.factor.size
-    _copy(n, s.z, t.start, 1.0)
-    _copy(n, t.momentum, t.first_momentum, 1.0)
+    copy(n, s.z, t.start)
+    copy(n, t.momentum, t.first_momentum)
     there = _path(v, s, t, FINER * steps, step / FINER)
     needed = uniform(v) * retried * exp(height - there)
     if needed < 1.0 and there < math.inf:
-        _copy(n, t.end, s.z, 1.0)
-        _copy(n, t.momentum, t.momentum, -1.0)
+        copy(n, t.end, s.z)
+        _reverse(n, t.momentum)
         if needed < _chance_to_retry(_path(v, s, t, steps, step) - there):
-            _copy(n, t.start, t.end, 1.0)
+            copy(n, t.start, t.end)
 
 
 @kernel
@@ -133,7 +134,7 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
     n, p, control = s.factor.size, t.momentum, t.control
     for k in range(n):
         t.first_momentum[k] = p[k] = normal(v)
-    _copy(n, t.start, s.z, 1.0)
+    copy(n, t.start, s.z)
     height = t.current[0] - 0.5 * dot(n, p, p)
     # With a retry, a rare run of short steps gets out of still stiffer corners.
     longest = control[STEP] / (FINER if uniform(v) < RARE else 1)
@@ -146,7 +147,7 @@ def fly(v: Memory, s: Space, t: Flight) -> int:
         retried = _chance_to_retry(fall)
         if retried and not control[NOISE] and steps <= MOST_STEPS // 2:
             _retry(v, s, t, steps, angle / steps, height, retried)
-        _copy(n, s.z, t.start, 1.0)
+        copy(n, s.z, t.start)
         run(v, t.place)
     t.tally[TRIES] += 1.0
     t.tally[SUCCESSES] += chance

@@ -6,10 +6,10 @@ The leaves are a `scale` each times coordinates that are stretched along a few o
 import math
 from typing import NamedTuple
 
-from pybugs.engine.cholesky import dot
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.tally import DIVERGENCES, GRADIENTS, SUCCESSES, TRIES
+from pybugs.native.arrays import dot
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, kernel, routine
 from pybugs.native.maths import exp, logaddexp
 from pybugs.native.random import exponential, normal, uniform

@@ -12,7 +12,8 @@ from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.running import has_lost_digits
 from pybugs.moves.kernels.tally import SUCCESSES, TRIES
-from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, inline, kernel, reduction, routine
+from pybugs.native.arrays import copy, dot
+from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, normal, uniform
 
@@ -62,20 +63,6 @@ class Regression(NamedTuple):
     tally: Own
 
 
-@reduction
-def _dot(count: int, a: Floats, b: Floats) -> float:
-    total = 0.0
-    for k in range(count):
-        total += a[k] * b[k]
-    return total
-
-
-@inline
-def _copy(count: int, target: Floats, source: Floats) -> None:
-    for k in range(count):
-        target[k] = source[k]
-
-
 @inline
 def _at(r: Regression, prior: Floats, row: int, k: int) -> float:
     return prior[1 + row * r.size + k]
@@ -96,15 +83,15 @@ def _change_effect(r: Regression, k: int, old: float, new: float) -> None:
 
 @routine
 def _add_up(v: Memory, r: Regression, prior: Floats) -> None:
-    _copy(r.rows, r.offered_sums, r.bases)
+    copy(r.rows, r.offered_sums, r.bases)
     for k in range(r.size):
         _change_effect(r, k, 0.0, _effect(r, prior, k, v[r.slots[k]]))
 
 
 @routine
 def _keep(r: Regression) -> None:
-    _copy(r.rows, r.sums, r.offered_sums)
-    _copy(r.rows, r.slopes, r.offered_slopes)
+    copy(r.rows, r.sums, r.offered_sums)
+    copy(r.rows, r.slopes, r.offered_slopes)
     r.density[0] = r.offered_density[0]
     for k in range(r.size):
         r.pulls[k] = math.nan
@@ -114,7 +101,7 @@ def _keep(r: Regression) -> None:
 def refresh(v: Memory, r: Regression) -> int:
     run(v, r.first)
     run(v, r.priors)
-    _copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
+    copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
     _add_up(v, r, r.prior)
     run(v, r.body)
     _keep(r)
@@ -249,7 +236,7 @@ def _noise_of_return(r: Regression, count: int, factor: Floats) -> float:
 def _rise(v: Memory, r: Regression, count: int, new: Floats) -> float:
     """Of the true density, once the block is set to `after`."""
     _place(v, r, count, r.after)
-    _copy(r.rows, r.offered_sums, r.sums)
+    copy(r.rows, r.offered_sums, r.sums)
     for i in range(count):
         k = int(r.members[i])
         _change_effect(r, k, _effect(r, r.prior, k, r.before[i]), _effect(r, new, k, r.after[i]))
@@ -273,7 +260,7 @@ def _try(v: Memory, r: Regression, centre: int, flipped: bool) -> bool:
     for i in range(count):
         k = int(r.members[i])
         if r.pulls[k] != r.pulls[k]:
-            r.pulls[k] = _dot(r.rows, r.columns + k * r.rows, r.slopes)
+            r.pulls[k] = dot(r.rows, r.columns + k * r.rows, r.slopes)
         r.linear[i] = r.pulls[k]
     _expand(r, count, r.prior, r.before)
     widening = _factorise(r, count, new, there)
@@ -290,7 +277,7 @@ def _try(v: Memory, r: Regression, centre: int, flipped: bool) -> bool:
     r.tally[TRIES] += 1.0
     odds += _rise(v, r, count, new) + widening - forth
     for i in range(count):
-        r.linear[i] = _dot(r.rows, r.columns + int(r.members[i]) * r.rows, r.offered_slopes)
+        r.linear[i] = dot(r.rows, r.columns + int(r.members[i]) * r.rows, r.offered_slopes)
     _expand(r, count, new, r.after)
     gain = _solve(r, count, r.prior, here)
     odds -= _noise_of_return(r, count, here)
@@ -316,7 +303,7 @@ def _flip(v: Memory, r: Regression, switch: int, partner: int) -> None:
     _turn(v, r, partner)
     run(v, r.priors)
     if _try(v, r, int(r.lead[switch]), True):
-        _copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
+        copy(1 + PRIOR_ROWS * r.size, r.prior, r.offered_prior)
     else:
         _turn(v, r, switch)
         _turn(v, r, partner)

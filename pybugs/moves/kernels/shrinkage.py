@@ -8,7 +8,6 @@ As a shared scale changes, those outside the dense block are non-centred, and th
 import math
 from typing import NamedTuple
 
-from pybugs.engine.cholesky import dot
 from pybugs.engine.instructions import run
 from pybugs.engine.layout import TUNING
 from pybugs.moves.kernels.dense import (
@@ -17,13 +16,13 @@ from pybugs.moves.kernels.dense import (
     add_columns,
     choose_block,
     column,
-    copy,
     factorise,
     place,
     predict,
     weigh,
     whiten,
 )
+from pybugs.native.arrays import copy, dot
 from pybugs.native.jit import Floats, Ints, Longs, Memory, Own, choose, inline, kernel, routine
 from pybugs.native.maths import exp, log
 from pybugs.native.random import exponential, normal, uniform

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from pybugs.engine.cholesky import dot
 from pybugs.engine.instructions import run
 from pybugs.moves.kernels.proposals import FREEDOM, Block
+from pybugs.native.arrays import dot
 from pybugs.native.jit import Floats, Memory, inline, kernel, local_floats
 
 BEST_STEP = 2.3  # in conditional sds
