@@ -36,7 +36,7 @@ class SlopeTuner(Tuner):
 @read_only
 class Births(Step):
     units: Units
-    passes = 3.0
+    passes, seldom_beaten = 3.0, True
 
     def compile(self, layout: Layout) -> Move:
         graph, units, shared = layout.graph, self.units, self.units.shared

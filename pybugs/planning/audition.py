@@ -79,7 +79,8 @@ def slow_components(chain: Chain) -> list[int]:
     leaves = sampler.posterior.leaves[np.intersect1d(sampler.live_places, watched_places(sampler.posterior))]
     if len(seen) * chain.recent_thin < thresholds.PATIENT_SWEEPS:
         good = gathered(step.leaves for step in sampler.plan.all_steps() if step.seldom_beaten)
-        slow &= ~np.isin(sampler.restated(leaves), good)
+        for own in sampler.plan.components:
+            slow &= ~(np.isin(leaves, own) & np.isin(sampler.restated(own), good).any())
     worst = [prices[slow & np.isin(leaves, own)].max(initial=0) for own in sampler.plan.components]
     return [int(number) for number in np.argsort(worst)[::-1][:MOST_COMPONENTS] if worst[number]]
 
