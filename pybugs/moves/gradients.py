@@ -24,6 +24,18 @@ def _hemmed(component: Component, group: Group) -> bool:
     return group.size > thresholds.SMALL and bool((np.isfinite(lo) != np.isfinite(hi)).any())
 
 
+def _roams(component: Component, group: Group) -> bool:
+    """Whether it is a plate of positions, such as animals' homes, each of which may lie anywhere in its box."""
+    if group.size <= thresholds.SMALL or not group.unknown.part.distribution.limited_by_parameters:
+        return False
+    graph, own = component.graph, component.terms[component.terms.touch(group.flat)]
+    if component.style.block != "judged" or not owners(graph, own.nodes, group.leaves)[1].all():
+        return False
+    squares = (cone := graph.cone(own.nodes))[graph.op[cone] == store.SQUARE]
+    others = (leaves := graph.leaves_of(own.nodes))[~np.isin(leaves, group.flat)]
+    return bool((graph.depends(squares, group.flat) & ~graph.depends(squares, others)).sum() > 2 * group.size)
+
+
 def _sloped(component: Component, groups: list[Group]) -> list[Group]:
     """Those whose density has a gradient, and that are not plates hemmed in by walls."""
     graph, nodes = component.graph, component.terms.nodes
@@ -33,7 +45,7 @@ def _sloped(component: Component, groups: list[Group]) -> list[Group]:
     rough = component.among(groups, graph.leaves_of(jagged))
     # Leaves that only walls hold, such as the ends of a uniform, give a gradient nothing to work with.
     sloped = component.among(groups, graph.leaves_of(nodes[~is_wall & (graph.op[nodes] != store.LOG)]))
-    return [group for group in sloped if group not in rough and not _hemmed(component, group)]
+    return [g for g in sloped if not (g in rough or _hemmed(component, g) or _roams(component, g))]
 
 
 def _around(component: Component, groups: list[Group], scales: list[Group], step: Step, rest: Rest) -> list[Step]:

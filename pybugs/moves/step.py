@@ -23,7 +23,7 @@ class Step:
     density: Terms
 
     passes: ClassVar[float] = 1.0  # over its terms, in a sweep
-    seldom_beaten: ClassVar[bool] = False  # by another plan, so that a short burn-in holds no audition for its component
+    seldom_beaten: ClassVar[bool] = False  # by another plan, so that its component gets no early audition
 
     @staticmethod
     def basics(component: Component, kind: str, reason: str, leaves: Nodes) -> tuple[str, str, Nodes, Terms, Terms]:
