@@ -6,7 +6,7 @@ import numpy as np
 
 from pybugs.algebra import Expr, Nodes, store
 from pybugs.analysis import thresholds
-from pybugs.analysis.design import DenseRegression
+from pybugs.analysis.dense import DenseRegression
 from pybugs.analysis.terms import unbounded
 
 WORTH_CENTRING = 0.05  # of the columns' sum of squares

@@ -106,7 +106,7 @@ def counts_as_reals(terms: Terms, groups: list[Group]) -> Restatement | None:
     new = graph.leaves(old.size, 0.0, np.log(hi + 2 - lo))
     u = Expr.of(graph, new)
     solved = minimum(floor(exp(u)) + (lo - 1), hi).nodes(graph)
-    restated = Terms.adding(graph, graph.substitute(terms.nodes, old, solved), terms.weights).plus(u)
+    restated = terms.substituted(old, solved).plus(u)
     return Restatement(restated, old, solved, log(Expr.of(graph, old) + (1.5 - lo)).nodes(graph), new)
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pybugs.algebra import Expr, Graph, Nodes, concatenate, hold, log, sqrt, square, store, where
 from pybugs.algebra.graph import row_starts, spans
-from pybugs.library import dense, large
+from pybugs.library import large, small
 from pybugs.library.elementwise import define
 from pybugs.library.function import ANY, MATRIX, describe_shape, limit_size
 from pybugs.library.vectors import sort
@@ -123,7 +123,7 @@ def _eliminated(matrix: Expr) -> Expr:
     """U of the factors L U, where L has a unit diagonal."""
     graph, plan = matrix.graph, _pivot_plan(matrix, False)
     if graph is None or plan is None:
-        return _by_kernel(dense.eliminate, matrix, _surely_symmetric(matrix)).rearranged(np.triu)
+        return _by_kernel(small.eliminate, matrix, _surely_symmetric(matrix)).rearranged(np.triu)
     nodes = matrix.nodes(graph).copy()
     for j, rows in enumerate(plan):
         _pivot(graph, nodes, j, rows)
@@ -211,7 +211,7 @@ def inverse(matrix: Expr) -> Expr:
         if matrix.shape[1] > large.MOST_ROWS:
             result = large.Root(matrix).lower_inverse() if symmetric else large.inverse(matrix)
         else:
-            result = _by_kernel(dense.invert, matrix, scratch=matrix.shape[1])
+            result = _by_kernel(small.invert, matrix, scratch=matrix.shape[1])
     else:
         result = _swept(graph, matrix.nodes(graph).copy(), plan)
     result = mirrored(result) if symmetric else result
@@ -307,7 +307,7 @@ def gram(a: Expr) -> Expr:
 
 
 def exponential(matrix: Expr) -> Expr:
-    return _by_kernel(dense.exponentiate, matrix, scratch=matrix[0].size)
+    return _by_kernel(small.exponentiate, matrix, scratch=matrix[0].size)
 
 
 def _eigenvalues(matrix: Expr) -> Expr:
@@ -315,7 +315,7 @@ def _eigenvalues(matrix: Expr) -> Expr:
     if (symmetric.known() == 0).any():
         raise ValueError("eigen.vals needs a symmetric matrix")
     if matrix.shape[1] <= large.MOST_ROWS:
-        values = sort(diagonal(_by_kernel(dense.diagonalise, mirrored(matrix))))
+        values = sort(diagonal(_by_kernel(small.diagonalise, mirrored(matrix))))
     else:
         values = large.eigenvalues(matrix)
     return where(symmetric[:, None], values, math.nan)

@@ -1,1 +1,1 @@
-"""The updates. Each file has a matcher, which reads one kind of structure, and the step that it plans."""
+"""The updates. A matcher reads one kind of structure, and plans steps that compile to moves."""

@@ -12,7 +12,7 @@ from pybugs.algebra.graph import as_nodes, distinct
 from pybugs.analysis import thresholds
 from pybugs.analysis.centring import centred
 from pybugs.analysis.component import NO_LEAVES, Component
-from pybugs.analysis.design import DenseRegression, exact_curvature, regressions
+from pybugs.analysis.dense import DenseRegression, exact_curvature, regressions
 from pybugs.analysis.laplace import with_variances
 from pybugs.analysis.terms import lanes_among, leaves_of, total
 from pybugs.engine.compiler import assignment, compile_tapes

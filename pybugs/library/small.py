@@ -1,4 +1,4 @@
-"""Matrix algorithms as kernels. Each takes a square matrix row by row, and may use the end of its result as scratch."""
+"""Small dense matrices, by kernels. Each takes a square one row by row, and may use its result's end as scratch."""
 
 import math
 
