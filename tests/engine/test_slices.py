@@ -99,16 +99,15 @@ def test_rows_that_another_term_adds_up_are_not_sliced(monkeypatch):
     assert not sliced(joined, leaves, leaves[:0])[0]
 
 
-@pytest.mark.parametrize("entries", [10**6, 0], ids=["Hamiltonian", "NUTS"])
-def test_slices_give_the_same_draws_on_any_threads_and_the_plain_ones_but_for_rounding(monkeypatch, entries):
+@pytest.mark.parametrize("sampler", [{}, {"b": "nuts", "w": "nuts"}], ids=["Hamiltonian", "NUTS"])
+def test_slices_give_the_same_draws_on_any_threads_and_the_plain_ones_but_for_rounding(monkeypatch, sampler):
     def draws(threads):
-        run = model_of(ROWS["nested"]).start(chains=1, seed=1, iterations=5, threads=threads)
+        run = model_of(ROWS["nested"]).start(chains=1, seed=1, iterations=5, threads=threads, sampler=sampler)
         run.watch(["b", "t"])
         run.sample(3)  # with no burn-in, over which rounding errors would grow
         return run.values
 
     monkeypatch.setattr("pybugs.analysis.thresholds.MOST_TERMS_BACKED", 0)  # the rate of slice sampling follows costs
-    monkeypatch.setattr("pybugs.analysis.thresholds.MOST_ENTRIES", entries)
     plain, calls = draws(1), []
     treat_all_as_large(monkeypatch)
     monkeypatch.setattr("pybugs.moves.slices.with_slices", lambda *given: calls.append(1) or with_slices(*given))
