@@ -110,7 +110,7 @@ def test_bounded_coefficients_join_the_block_and_positions_do_not():
     data = {"x": rng.normal(size=(30, 12)), "y": rng.integers(2, size=30)}
     regression = "for (j in 1:12) { b[j] ~ dunif(-5, 5) } for (i in 1:30) { y[i] ~ dbern(ilogit(inprod(x[i, ], b[]))) }"
     assert dict(load(regression, data).sampler().updates)["b[1] to b[12]"].startswith("Hamiltonian")
-    homes = """r ~ dexp(1)  for (i in 1:12) { s[i] ~ dunif(-1, 5)
+    homes = """r ~ dlnorm(0, 1)  for (i in 1:12) { s[i] ~ dunif(-1, 5)
         for (j in 1:4) { y[i, j] ~ dpois(r * exp(-pow(s[i] - j, 2))) } }"""
     plan = dict(load(homes, {"y": rng.integers(2, size=(12, 4))}).sampler().updates)
     assert plan["s[1] to s[12]"] == FITTED
