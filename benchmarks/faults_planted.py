@@ -97,8 +97,8 @@ FAULTS = [
     ),
     Fault(
         "The carried Hamiltonian block loses terms of its scale",
-        "offsets=scales.size > 0",
-        "offsets=False",
+        "self.leaves, offsets=scales.size > 0",
+        "self.leaves, offsets=False",
         "Hamiltonian with a scale",
     ),
     Fault(
@@ -204,8 +204,8 @@ FAULTS = [
     ),
     Fault(
         "A count as a real has the wrong Jacobian",
-        "terms.weights).plus(u)",
-        "terms.weights).plus(0.8 * u)",
+        "plus(u)\n    return Restatement(",
+        "plus(0.8 * u)\n    return Restatement(",
         "counts as reals",
     ),
     Fault(
@@ -480,9 +480,9 @@ FAULTS = [
         "one-sided effects",
     ),
     Fault(
-        "An exponential effect keeps its Jacobian",
-        "terms.weights).plus(-logs)",
-        "terms.weights).plus(-logs - 0.3 * Expr.of(graph, values))",
+        "An exponential effect has the wrong Jacobian",
+        "terms.weights).plus(-back)",
+        "terms.weights).plus(-back - 0.3 * x)",
         "exponential effects",
     ),
     Fault(
@@ -505,7 +505,7 @@ FAULTS = [
     ),
     Fault(
         "A shared scale leaves the coefficients outside its block",
-        "v[m.slots[j]] = _centre(m, j) + m.width[j] * m.distance[j]",
+        "v[m.slots[j]] = m.mean[j] + m.distance[j] / math.sqrt(m.precision[j] + m.least[j])",
         "pass",
         "wide regression",
     ),
@@ -588,5 +588,29 @@ FAULTS = [
         "gain += _own_height(v, m, i) + _own_height(v, m, j) if inside else -math.inf",
         "gain = 0.0 if inside else -math.inf",
         "dense regression",
+    ),
+    Fault(
+        "A Laplace prior's variances are drawn wrongly",
+        "y = square(rng.normal()) / 4",
+        "y = square(rng.normal()) / 3",
+        "lasso",
+    ),
+    Fault(
+        "Centred columns lose the intercept's tilt",
+        " * shares).sum()\n    cleared",
+        " * shares).sum() * 0.5\n    cleared",
+        "centred columns",
+    ),
+    Fault(
+        "Slices count their density twice",
+        "one_total(height, [in_slices, rest.offsets[0]])",
+        "one_total(height, [in_slices, in_slices, rest.offsets[0]])",
+        "rows in slices",
+    ),
+    Fault(
+        "A view in values has the wrong Jacobian",
+        "terms.weights).plus(-back)",
+        "terms.weights).plus(-back - 0.5 * x)",
+        "means under switches",
     ),
 ]

@@ -14,6 +14,7 @@ CONSTANTS = {
     "unit": [[1.0, 0.0], [0.0, 1.0]],
     "origin": [0.0, 0.0],
     "X": [[1.0, -0.5, 0.3], [0.2, 1.0, -1.0], [0.7, 0.6, 0.5]],
+    "Z": [[1.0, 0.5, 0.9, 1.2], [0.2, 1.0, 1.4, 0.1], [0.7, 0.6, 0.5, -0.3]],
 }
 BLOCKS = ("thresholds.SMALL", "thresholds.TINY_HIERARCHY")
 POPULATION = (
@@ -257,6 +258,11 @@ BASES = {
     ),
     "shrinkage": Base(
         "t ~ dgamma(3, 3); s[j] ~ dgamma(3, 2) for j in 1:3; b[j] ~ dnorm(0, t * s[j]) for j in 1:3" + SHRUNK,
+        ("thresholds.WIDE",),
+    ),
+    "lasso": Base(
+        "t ~ dgamma(6, 3); a ~ dnorm(0.5, 1); b[j] ~ ddexp(0, t) for j in 1:4"
+        "; y[i] ~ dbin(ilogit(a + inprod(b[1:4], Z[i, 1:4])), 2) for i in 1:3",
         ("thresholds.WIDE",),
     ),
     "shrinkage, not centred": Base(

@@ -9,7 +9,7 @@ from pybugs.analysis import quadratic
 from pybugs.engine import recorder, tiling
 from pybugs.graph import plates
 from pybugs.library import multivariate
-from pybugs.moves import gradients, imputed, metropolis, separate
+from pybugs.moves import dense, gradients, imputed, metropolis, separate, slices
 from pybugs.moves.tuning.screen import ScreenTuner
 from pybugs.planning import plan
 from pybugs.posterior import rolling
@@ -33,6 +33,9 @@ REWRITES = {
     "a chosen row": (plates, "with_chosen_row", _found),
     "rows pooled": (multivariate, "scatter", _found),
     "products as matrices": (quadratic, "full_blocks", lambda blocks, *arguments: bool(blocks)),
+    "rows in slices": (slices, "with_slices", _found),
+    "columns centred": (dense, "centred", _found),
+    "Laplace priors as normals": (dense, "with_variances", _found),
     "tiles": (tiling, "divided", _found),
     "recorded across draws": (recorder, "across", _found),
 }

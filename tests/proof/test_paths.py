@@ -351,6 +351,20 @@ CASES = {
     "dense regression": based("dense regression", "shrinkage", y=[2, 0, 2]),
     "dense regression, not centred": based("dense regression", "shrinkage, not centred", y=[2, 0, 2]),
     "wide regression": based("dense regression", "shrinkage", ["MOST_DENSE"], y=[2, 0, 2]),
+    "lasso": based("Laplace priors as normals", "lasso", y=[2, 0, 1]),
+    "centred columns": based("columns centred", "lasso", y=[2, 2, 1]),
+    "rows in slices": case(
+        "rows in slices",
+        "m ~ dnorm(0, 1); t ~ dgamma(3, 3); u[i] ~ dnorm(0, t) for i in 1:3"
+        "; y[i, j] ~ dbern(ilogit(m + u[i] * x[j])) for i in 1:3, j in 1:4",
+        (*ALONE, "FEWEST_TO_SLICE"),
+        y=[[0, 0, 1, 1], [1, 1, 1, 0], [0, 1, 1, 1]],
+    ),
+    "means under switches": case(
+        "then a normal draw",
+        BASES["biased studies"].lines.replace("2 * z", "b * z") + "; b ~ dunif(0, 4)",
+        y=[-1, 3, 1],
+    ),
     "screened jumps": case(
         "jumps screened", "a ~ dnorm(0, 1); b ~ dnorm(a * a, 4); y ~ dpois(exp(b / 2))", ["DEAR"], y=1
     ),
