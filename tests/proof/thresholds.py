@@ -75,7 +75,7 @@ THRESHOLDS = {
     "moves.hamiltonian.DEAR_ASSEMBLY": (0, OFTEN),
 }
 SMALL_TILES = {
-    "engine.tiles.TILE_SIZE": 6,
+    "engine.tiles.TILE_SIZE": 16,
     "engine.tiles.FEWEST_NODES": 2,
     "engine.tiles.LARGEST_CLUSTER": 12,
     "engine.tiles.FEWEST_USERS": (3, 2),
