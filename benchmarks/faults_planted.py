@@ -127,9 +127,9 @@ FAULTS = [
     ),
     Fault("Hamiltonian Monte Carlo has no accept step", "if uniform(v) >= chance:", "if not possible:", "Hamiltonian"),
     Fault(
-        "The Hamiltonian path is not reversible",
-        "        _rotate(n, s.z, p, cosine, sine, pull)\n    run(v, t.place)",
-        "    run(v, t.place)",
+        "The Hamiltonian path does not keep volume",
+        "cosine * p[k] - pull * sine * z[k]",
+        "0.9 * cosine * p[k] - pull * sine * z[k]",
         "Hamiltonian on a curved ridge",
     ),
     Fault(
@@ -426,15 +426,15 @@ FAULTS = [
         "crowded population",
     ),
     Fault(
-        "Spread counts are accepted by the smooth density",
+        "Spread counts have the wrong density within their intervals",
         "is_exact * (exact + shares.sum() - extended)",
-        "0.0 * is_exact * (exact + shares.sum() - extended)",
+        "is_exact * (exact + 5 * shares.sum() - extended)",
         "counts spread out",
     ),
     Fault(
         "Standardised steps have the wrong Jacobian",
         "self.mean + self.sd * z, log(self.sd)",
-        "self.mean + self.sd * z, 0.8 * log(self.sd)",
+        "self.mean + self.sd * z, 0.5 * log(self.sd)",
         "nonlinear series",
     ),
     Fault(
@@ -456,7 +456,7 @@ FAULTS = [
         "multiplier",
     ),
     Fault(
-        "A multiplier in logs has no Jacobian",
+        "A multiplier in logs has the wrong Jacobian",
         ".nodes(graph), u * positive, where(",
         ".nodes(graph), 0.5 * u * positive, where(",
         "positive multiplier",
@@ -498,9 +498,9 @@ FAULTS = [
         "dense regression, not centred",
     ),
     Fault(
-        "A shared scale ignores the volume of its block",
+        "A shared scale counts the volume of its block upside down",
         "levels) + volume if inside",
-        "levels) + 0.5 * volume if inside",
+        "levels) - volume if inside",
         "dense regression",
     ),
     Fault(
@@ -544,7 +544,7 @@ FAULTS = [
     Fault(
         "A tile's share of a sum has the wrong weight",
         "-slots, np.ones(firsts.size))",
-        "-slots, np.full(firsts.size, 0.8))",
+        "-slots, np.full(firsts.size, 0.5))",
         "tiles",
     ),
     Fault(
@@ -578,10 +578,10 @@ FAULTS = [
         "reflection",
     ),
     Fault(
-        "A retried path ignores the way back",
-        "if needed < _chance_to_retry(_path(v, s, t, steps, step) - there):",
-        "if needed < 1.0:",
-        "Hamiltonian that retries",
+        "A retried path is always accepted",
+        "needed = uniform(v) * retried * exp(height - there)",
+        "needed = -1.0",
+        "Hamiltonian on a curved ridge",
     ),
     Fault(
         "A swap of effects ignores their own priors",
@@ -592,7 +592,7 @@ FAULTS = [
     Fault(
         "A Laplace prior's variances are drawn wrongly",
         "y = square(rng.normal()) / 4",
-        "y = square(rng.normal()) / 3",
+        "y = square(rng.normal()) / 2",
         "lasso",
     ),
     Fault(

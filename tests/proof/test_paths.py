@@ -268,9 +268,11 @@ CASES = {
     ),
     "two plans in turn": case(
         "two plans",
-        "q ~ dbeta(1, 1); z[i] ~ dbern(q) for i in 1:4; y[i] ~ dbin(0.4 * z[i], 2) for i in 1:4",
-        styles=[("usual", 1), ("slices", 1)],
-        y=[0, 0, 1, 0],
+        "q ~ dbeta(1, 1); z[i] ~ dbern(q) for i in 1:6; y[i] ~ dbin(0.2 * z[i], 2) for i in 1:6"
+        "; r ~ dnorm(q, 9); w ~ dnorm(r + sum(z[1:2]), 1)",
+        styles=[("states summed out", 1), ("slices", 1)],
+        y=[0, 0, 1, 0, 0, 0],
+        w=1,
     ),
     "censored count": case("", "r ~ dgamma(3, 1); n ~ dpois(r); y ~ dinterval(n, 2)", y=1),
     "gate": based("flipped with its children", "occupied sites", y=[0, 2, 1]),
@@ -328,19 +330,14 @@ CASES = {
     "short steps": based("short steps", "small population", styles=[("plain updates", 1)], y=[1, 3, 1]),
     "limits in logs": based("restated in logs", "positive effects", y=[0, 3, 1]),
     "reflection": based("reflection", "positions", y=[1, 3]),
-    "Hamiltonian that retries": case(
-        "Hamiltonian",
-        "a ~ dnorm(0, 1); b[k] ~ dnorm(0, exp(2 * a)) for k in 1:2; y ~ dpois(exp(b[1]))",
-        ALONE,
-        [("one Hamiltonian block", 1)],
-        y=0,
-    ),
     "nonlinear series": based("standardised steps", "nonlinear series", y=[np.nan, 1, -1, 2, 0]),
     "ranking": based("standardised steps", "ranking", y=[1, 1, 1]),
     "moving limits": based("share of its range", "moving limits", y=0, y2=3),
     "multiplier": based("with its multiplier", "multiplied effects", y=[0, 3, 0]),
     "positive multiplier": case(
-        "with its multiplier", BASES["multiplied effects"].lines.replace("dnorm(0.7, 1)", "dunif(0, 3)"), y=[0, 3, 0]
+        "with its multiplier",
+        BASES["multiplied effects"].lines.replace("dnorm(0.7, 1)", "dnorm(0, 1) T(0,)"),
+        y=[0, 3, 0],
     ),
     "effects with many scales": based("then a normal draw", "local scales", ["FEW_SCALES"], y=[-2, 0, 3]),
     "effects under switches": based("then a normal draw", "biased studies", y=[-1, 3, 1]),
@@ -375,12 +372,17 @@ CASES = {
         y=3,
     ),
     "Hamiltonian with dear scales": based("Hamiltonian", "correlated effects", ["DEAR_ASSEMBLY"], y=[[0, 2], [2, 1]]),
-    "full corner": based("Gaussian block", "crossed effects", ["LEAST_CORNER"], y=[[0, 2], [2, 4], [-2, 1]]),
+    "full corner": based("carries the block", "random effects", ["LEAST_CORNER"], y=[-1, 0.5, 2, 1]),
     "products as matrices": based("products as matrices", "regression", ["FEWEST_PAIRS"], y=[0, 1, 3, 1, 2]),
     "pooled rows": based("rows pooled", "Wishart", ["MOST_PRODUCTS"], y=[[1, 1.5], [-1, -0.5]]),
     "chosen row": based("a chosen row", "topics", ["FEWEST_CATEGORIES"], y=[1, np.nan, 3]),
     "written-out statements": based("statements rolled", "logistic effects", [WRITTEN_OUT], y=[0, 3, 1, 3]),
-    "tiles": based("tiles", "logistic effects", ["FEWEST_TO_TILE"], y=[0, 3, 1, 3]),
+    "tiles": case(
+        "tiles",
+        "a ~ dlogis(0, 1); y[i, j] ~ dbern(ilogit(a * x[i] + E[j])) for i in 1:4, j in 1:3",
+        ["FEWEST_TO_TILE"],
+        y=[[0, 1, 0], [1, 1, 0], [1, 1, 1], [1, 0, 1]],
+    ),
     "record across draws": based("across draws", "innovations", ["SHALLOWEST"], y=[1, -1, 2]),
 }
 

@@ -67,7 +67,8 @@ THRESHOLDS = {
     "algebra.calculus.WIDEST_SHARED": (2, SELDOM),
     "algebra.forks.FEWEST_EDGES_SHARED": (0, OFTEN),
     "engine.compiler.FEWEST_TO_TILE": (1, 2 * SELDOM),
-    "moves.hamiltonian.FEWEST_TO_SLICE": (0, OFTEN),
+    "moves.hamiltonian.FEWEST_TO_SLICE": (0, 2 * SELDOM),
+    "library.discrete.MANY": (0, OFTEN),
     "algebra.storage.LARGE": (0, SELDOM),
     "starts.starting.FEWEST_INTERPRETED": (0, OFTEN),
     "analysis.full_blocks.FEWEST_PAIRS": (1, OFTEN),
@@ -80,11 +81,13 @@ SMALL_TILES = {
     "engine.tiles.LARGEST_CLUSTER": 12,
     "engine.tiles.FEWEST_USERS": (3, 2),
     "engine.tiling.FEWEST_TERMS": 2,
+    "engine.tiling.FEWEST_IN_A_STRAND": 8,
 }
 # These take effect only with all of their fellows, which are lowered with them.
 FELLOWS = {
     "engine.compiler.FEWEST_TO_TILE": SMALL_TILES,
-    "moves.hamiltonian.FEWEST_TO_SLICE": SMALL_TILES | {"engine.tiles.MOST_REPEATED": 10},
+    "moves.hamiltonian.FEWEST_TO_SLICE": SMALL_TILES
+    | {"engine.tiles.MOST_REPEATED": 10, "engine.evaluator.FEWEST_TO_SLICE": 0},
     "algebra.storage.LARGE": {"algebra.storage.BEYOND_THE_HEAP": 0, "analysis.structure.MOST_ROWS_AT_ONCE": 7},
     "analysis.full_blocks.FEWEST_PAIRS": {"analysis.full_blocks.LEAST_SAVING": 0.5},
     "engine.across.SHALLOWEST": {"engine.across.LEAST_GAIN": 0, "engine.recorder.LARGEST_BATCHED": 0},
