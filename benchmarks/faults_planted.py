@@ -180,8 +180,8 @@ FAULTS = [
     ),
     Fault(
         "A carried switch loses its prior",
-        "outside.nodes) * outside.weights",
-        "outside.nodes) * 0.0",
+        "plus(outside.values)",
+        "plus(outside.values * 0.0)",
         "switch on a vague coefficient",
     ),
     Fault(
@@ -481,8 +481,8 @@ FAULTS = [
     ),
     Fault(
         "An exponential effect has the wrong Jacobian",
-        "terms.weights).plus(-back)",
-        "terms.weights).plus(-back - 0.3 * x)",
+        "back.nodes(graph)).plus(-back)",
+        "back.nodes(graph)).plus(-back - 0.3 * x)",
         "exponential effects",
     ),
     Fault(
@@ -567,8 +567,8 @@ FAULTS = [
     ),
     Fault(
         "A leaf in logs has the wrong Jacobian",
-        "solved), terms.weights).plus(u)\n    starts",
-        "solved), terms.weights).plus(0.8 * u)\n    starts",
+        "solved).plus(u)\n    starts",
+        "solved).plus(0.8 * u)\n    starts",
         "limits in logs",
     ),
     Fault(
@@ -609,8 +609,8 @@ FAULTS = [
     ),
     Fault(
         "A view in values has the wrong Jacobian",
-        "terms.weights).plus(-back)",
-        "terms.weights).plus(-back - 0.5 * x)",
+        "back.nodes(graph)).plus(-back)",
+        "back.nodes(graph)).plus(-back - 0.5 * x)",
         "means under switches",
     ),
 ]

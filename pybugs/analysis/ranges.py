@@ -58,7 +58,7 @@ def as_logs(terms: Terms, leaves: Nodes) -> Restatement:
     floored = np.isfinite(graph.lo[old])
     edge, sign, new = np.where(floored, graph.lo[old], graph.hi[old]), np.where(floored, 1, -1), graph.leaves(old.size)
     solved = (edge + exp(u := Expr.of(graph, new)) * sign).nodes(graph)
-    restated = Terms.adding(graph, graph.substitute(terms.nodes, old, solved), terms.weights).plus(u)
+    restated = terms.substituted(old, solved).plus(u)
     starts = log(maximum((Expr.of(graph, old) - edge) * sign, store.EXTREME))
     return Restatement(restated, old, solved, starts.nodes(graph), new)
 
@@ -69,6 +69,6 @@ def as_values(terms: Terms, logs: Nodes) -> Restatement:
     lo, hi = graph.lo[logs], graph.hi[logs]
     values = graph.leaves(logs.size, np.exp(lo), np.exp(hi))
     back = log(x := Expr.of(graph, values))
-    stated = Terms.adding(graph, graph.substitute(terms.nodes, logs, back.nodes(graph)), terms.weights).plus(-back)
+    stated = terms.substituted(logs, back.nodes(graph)).plus(-back)
     starts = minimum(maximum(log(maximum(x, store.EXTREME)), lo), hi)
     return Restatement(stated, values, exp(u).nodes(graph), starts.nodes(graph), logs)

@@ -19,6 +19,7 @@ from pybugs.algebra.graph import Graph, Nodes, Operations, as_nodes, distinct, l
 from pybugs.algebra.storage import untouched
 from pybugs.algebra.store import Store
 from pybugs.engine.rows import need_order
+from pybugs.native.arrays import root_of
 from pybugs.native.jit import Bytes, Ints, Longs, inline, kernel, record, routine
 
 # A tile is full at so many nodes and terms of sums, which fit the second cache, and enough nodes for long vectors.
@@ -69,14 +70,6 @@ def _find_front(g: Store, c: Clusters, fewest: int) -> int:
     return 0
 
 
-@inline
-def _first(link: Ints, node: int) -> int:
-    while link[node] != node:
-        link[node] = link[link[node]]
-        node = link[node]
-    return node
-
-
 @routine
 def _join(g: Store, c: Clusters, node: int, largest: int) -> bool:
     """Make one cluster of a node and those of its arguments, if that is small enough."""
@@ -84,13 +77,13 @@ def _join(g: Store, c: Clusters, node: int, largest: int) -> bool:
     while fits and seen < _width(g, node):
         role = c.role[args[seen]]
         if role in (TILED, COUNTED):
-            other = _first(c.link, args[seen])
+            other = root_of(c.link, args[seen])
             if c.role[other] == TILED:
                 c.role[other], size, first = COUNTED, size + c.size[other], min(first, other)
         fits, seen = role != BACK and size <= largest, seen + 1
     for k in range(seen):
         if c.role[args[k]] in (TILED, COUNTED):
-            other = _first(c.link, args[k])
+            other = root_of(c.link, args[k])
             c.role[other], c.link[other] = TILED, first if fits else other
     if fits:
         c.link[node], c.size[first] = first, size

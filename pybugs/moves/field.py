@@ -44,7 +44,7 @@ def with_switches(component: Component, switches: Nodes) -> Terms:
     outside = component.outside
     if not (switches.size and outside):
         return component.terms
-    return component.terms.plus(Expr.of(component.graph, outside.nodes) * outside.weights)
+    return component.terms.plus(outside.values)
 
 
 class Assembly:
