@@ -11,7 +11,7 @@ import numpy as np
 from pybugs.algebra import Expr, store
 from pybugs.algebra.forks import scratch
 from pybugs.analysis.priors import LARGEST
-from pybugs.engine.evaluator import Evaluator
+from pybugs.engine.evaluator import Evaluator, Total
 from pybugs.planning import Sampler
 from pybugs.runs.ensemble import Floats
 
@@ -44,7 +44,7 @@ class Auditor:
             same = np.array_equal(completed, sampler.live)
             self._complete = None if same else Evaluator(sampler.graph, completed, sampler.live)
         with scratch(graph):
-            self._density = Evaluator(graph, Expr.of(graph, factors).sum().nodes(graph), np.append(leaves, cuts))
+            self._density = Total(graph, Expr.of(graph, factors), np.append(leaves, cuts))
         self.cost = self._density.cost + 4.0 * wanted.size + 30
         self._lo, self._hi, self._whole = graph.lo[leaves], graph.hi[leaves], graph.whole[leaves] == store.WHOLE
         ends = posterior.leaf_starts.tolist()
