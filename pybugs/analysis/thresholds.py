@@ -69,7 +69,7 @@ PATIENT_SWEEPS = 1000  # seen of a plan that is seldom beaten, before it can cou
 SLOW_PASSES = 150  # evaluations of the density for one effective draw, which good plans stay well under
 WORTH_TRYING = 1.5e5  # nanoseconds for one effective draw: with less, a whole run is quicker than planning again
 DRAWS_FOR_A_TRIAL, DRAWS_FOR_ALL = 40, 200  # of the best plan's effective draws, as work. A run needs 1000
-TIMES_THE_BURNIN, ALWAYS_AFFORDED = 8, 1e9  # its work so far, or nanoseconds: a short run must not wait on trials
+TIMES_THE_BURNIN, ALWAYS_AFFORDED = 4, 1e9  # its work so far, or nanoseconds: a short run must not wait on trials
 MOST_FOR_ALL = 8e9  # nanoseconds, unless the run has already done more: NUTS may need seconds to show its worth
 CLEAR_GAIN, PAIR_GAIN = (
     1.2,

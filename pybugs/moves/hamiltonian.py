@@ -35,6 +35,7 @@ from pybugs.native.jit import record
 from pybugs.system.records import read_only
 
 USUAL_GRADIENTS = 3
+STATES_FITTED = 100  # in a first burn-in, roughly
 SPARE_STEPS = 1e7
 DEAR_ASSEMBLY = 2e4  # nanoseconds
 FEWEST_TO_SLICE = 20_000  # terms
@@ -94,6 +95,7 @@ class Hamiltonian(Move):
             control=control.offset,
             tally=self.tally.offset,
         )
+        self.fitting_cost = STATES_FITTED * fit.cost
         self._step_cost = fit.slope.cost + 2 * field.solve_cost
         path_cost = USUAL_GRADIENTS * self._step_cost + fit.density.cost + 4 * n
         tape = compiled.prelude if steady else compiled.prelude + field.assembly.tape + field.refactor

@@ -20,6 +20,7 @@ class Move:
     NOTHING = Tape()
     kind = ""
     adapts = False
+    fitting_cost = 0.0  # rough nanoseconds that tuning it takes in a first burn-in, besides the sweeps
     tuner: Tuner | None = None
     tally: Slots | None = None
 

@@ -189,8 +189,9 @@ class Audition:
             choices, sampler = candidate
             budget = min(thresholds.DRAWS_FOR_A_TRIAL * price, most / 2, left)
             self._spent += planning / 4
-            if sampler and FEWEST_SWEEPS * sampler.cost < budget:
-                self._spent += planning
+            fitting = sum(move.fitting_cost for move in sampler.moves) if sampler else 0.0
+            if sampler and FEWEST_SWEEPS * sampler.cost < budget and fitting < max(left, SHORT_WORK):
+                self._spent += planning + fitting
                 yield from self._try(sampler, choices, best.position, budget)
 
     def _repeated(self, trial: Trial, work: float) -> tuple[Choice, ...]:

@@ -17,13 +17,13 @@ from pybugs.planning.chain import Chain
 from pybugs.runs import revival, seal
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybugs.BugsWarning")
-MODEL = """Notes on patient 70012.
+MODEL = """Notes on patient 700127813.
 model {
   for (id in 1:4) { z[id] ~ dcat(w[])  y[id] ~ dnorm(m[z[id]] + u, 1) }
   u ~ dlogis(0, 1)
 }
 DATA
-list(y = c(1, -2, 2, 0), w = c(1, 1), m = c(-1, 1), patient = c(70011, 70012, 70013, 70014))
+list(y = c(1, -2, 2, 0), w = c(1, 1), m = c(-1, 1), patient = c(70011, 700127813, 70013, 70014))
 """
 SMOOTH = MODEL.replace("z[id] ~ dcat(w[])", "").replace("m[z[id]] + ", "")
 SCRIPT = "modelCheck(m.bug) modelData(m.bug) modelCompile(2) samplesSet(u) dicSet() modelUpdate(20) summarySet(u) "
@@ -67,7 +67,7 @@ def altered(arrays):
 
 def test_no_file_holds_data_that_the_model_never_uses(capsys):
     pytest.importorskip("matplotlib")
-    samples = pybugs.load("m.bug", {"id": [70012.0] * 4}, {"u": 0, "patient": 70012}).sample(50, monitor="u")
+    samples = pybugs.load("m.bug", {"id": [700127813.0] * 4}, {"u": 0, "patient": 700127813}).sample(50, monitor="u")
     samples.save("a.run")
     samples.report("a.html")
     Path("m.bug").write_text(SMOOTH)
@@ -77,7 +77,7 @@ def test_no_file_holds_data_that_the_model_never_uses(capsys):
         pybugs.fit_many("m.bug", [{"y": [1, 2, 3, 4]}], 50, journal="a.journal", executor=executor)
     for name in ("a.run", "a.img", "a.journal", "a.html"):
         content = Path(name).read_bytes()
-        assert b"70012" not in content and np.float64(70012).tobytes() not in content, name
+        assert b"700127813" not in content and np.float64(700127813).tobytes() not in content, name
     assert "dlogis" in Path("a.html").read_text("utf-8") and "c(1, -2" not in Path("a.html").read_text("utf-8")
     assert pybugs.resume("a.run", 10).model.inputs.program.place.line == 2
 
@@ -85,9 +85,9 @@ def test_no_file_holds_data_that_the_model_never_uses(capsys):
 @pytest.mark.parametrize(
     ("frame", "prior"),
     [
-        ("x <- 70012\nfit <- function() {{ {} }}", "p ~ dbeta(1L, 1)"),
-        ("x <- 70012\ncode <- nimbleCode({{ {} }})", "logit(p) ~ dnorm(0, sd = 2)"),
-        ('x <- 70012\ntext <- "model {{ {} }}"', "p ~ dbeta(1, 1)"),
+        ("x <- 700127813\nfit <- function() {{ {} }}", "p ~ dbeta(1L, 1)"),
+        ("x <- 700127813\ncode <- nimbleCode({{ {} }})", "logit(p) ~ dnorm(0, sd = 2)"),
+        ('x <- 700127813\ntext <- "model {{ {} }}"', "p ~ dbeta(1, 1)"),
         ("var p;\ndata {{ a <- n / 9 }}\nmodel {{ {} }}", "p ~ dbeta(a, 1)"),
     ],
 )
@@ -96,7 +96,7 @@ def test_a_model_is_stored_without_the_script_around_it(frame, prior):
     samples = pybugs.loads(frame.format(f"\n{prior}\ny ~ dbin(p, n)\n"), {"y": 3, "n": 9}, inits).sample(20)
     samples.save("a.run")
     saved = pybugs.resume("a.run")
-    assert b"70012" not in Path("a.run").read_bytes() and saved.model.inputs.inits[0].keys() == inits.keys()
+    assert b"700127813" not in Path("a.run").read_bytes() and saved.model.inputs.inits[0].keys() == inits.keys()
     assert_array_equal(saved.extend(20).values, samples.extend(20).values)
 
 
