@@ -578,9 +578,9 @@ FAULTS = [
         "reflection",
     ),
     Fault(
-        "A retried path is always accepted",
-        "needed = uniform(v) * retried * exp(height - there)",
-        "needed = -1.0",
+        "A retried path ends in the wrong place",
+        "            copy(n, t.start, t.end)\n",
+        "            copy(n, t.start, s.z)\n",
         "Hamiltonian on a curved ridge",
     ),
     Fault(

@@ -108,7 +108,8 @@ def as_units(terms: Terms, groups: list[Group], traits: Nodes, their_switches: N
     cone, few = graph.cone(rest.nodes), leaves_of(singles)
     unit_of = _unit_of_nodes(graph, cone, leaves, as_nodes(np.append(np.arange(count), unit)))
     lower, is_own = cone[unit_of[cone] >= 0], unit_of[rest.nodes] >= 0
-    carried = few[np.isin(few, cone) & ~np.isin(few, np.append(graph.leaves_of(lower), priors.parents))][:MOST_CARRIED]
+    few = few[np.isin(few, graph.leaves_of(rest.nodes[rest.touch(leaves)]))]
+    carried = few[~np.isin(few, np.append(graph.leaves_of(lower), priors.parents))][:MOST_CARRIED]
     values = guarded(rest.values)
     total = values[~is_own & rest.touch(np.append(leaves, carried))].sum()
     shared = running_sums(graph, as_nodes(total.nodes(graph)), lower, carried)

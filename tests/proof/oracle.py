@@ -158,6 +158,7 @@ class Particles:
         arguments = [self.evaluate(argument, counters) for argument in tree(statement.right).args]
         if statement.distribution == "dnorm" and np.isinf(arguments[1]).mean() > 0.01:
             raise FloatingPointError("an sd of 0 has no density")
+        self.compares_undefined |= statement.distribution == "dinterval" and bool(np.isnan(arguments[0]).any())
         lower, upper = (
             self.evaluate(tree(text), counters) if text else default
             for text, default in ((statement.lower, -np.inf), (statement.upper, np.inf))

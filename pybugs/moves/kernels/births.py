@@ -19,6 +19,7 @@ from pybugs.native.random import exponential, normal, uniform
 NOTHING, BIRTH, DEATH, WALK, JUMP = range(5)
 DEATHS, JUMPS = 0.5, 0.05  # of a present unit's offers
 LOG_DEATHS = math.log(DEATHS)
+UNCARRIED = 0.1  # of births and deaths, since a slope that burn-in has misjudged could rule them all out
 ACCEPTANCE = 0.35
 
 
@@ -154,7 +155,8 @@ def update(v: Memory, p: Population) -> int:
         change = int(kind == BIRTH) - int(kind == DEATH)
         rise = p.offered_values[unit] - p.values[unit] + change * LOG_DEATHS
         rise += p.offered_values[p.units + unit] - p.values[p.units + unit] if kind == WALK else 0.0
-        offered = _density_with(v, p, unit) if kind != NOTHING and _carry(v, p, number, change) else math.nan
+        carried = 0 if change and p.carried and uniform(v) < UNCARRIED else change
+        offered = _density_with(v, p, unit) if kind != NOTHING and _carry(v, p, number, carried) else math.nan
         good = offered - density + rise > -exponential(v) and offered + p.offered_values[unit] < math.inf
         if good:
             _keep(v, p)

@@ -34,6 +34,8 @@ VAGUE = 0.5  # the prior's share of a coefficient's precision, above which it is
 LARGE, BATCH = 0.3, 0.6
 CLOSEST = 0.1  # squared sine, within which columns count as equally alike
 
+LEAST_SCALE = 1e-100  # far below it a square is 0, which would make a false mode under a prior with a still smaller sd
+
 
 class Scales(NamedTuple):
     """Leaves in sets, of which the `logged` are positive and move on the log scale."""
@@ -270,7 +272,7 @@ def _shift(v: Memory, m: Model, s: Scales, levels: Floats, weights_tape: Longs) 
         for k in range(s.starts[a], s.starts[a + 1]):
             x = exp(levels[a] + s.held[k]) if s.logged[a] else levels[a] + s.held[k]
             v[s.slots[k]] = min(max(x, s.lo[k]), s.hi[k])
-            inside &= v[s.slots[k]] == x
+            inside &= v[s.slots[k]] == x and (not s.logged[a] or LEAST_SCALE < x < 1.0 / LEAST_SCALE)
     run(v, weights_tape)
     run(v, m.prior_tape)
     return inside
