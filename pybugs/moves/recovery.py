@@ -23,7 +23,7 @@ MOST_ROUNDS, TRIES = 1000, 10
 # On the log scale: the first round's longest step, how it grows with each round, and the range of a round's steps.
 SHORTEST, GROWTH, RANGE = math.log(1e-3), 0.5, 8.0
 ROUNDS_OF_GROWTH = 60
-LEAST_FAULT = 1e-9
+LEAST_FAULT, LARGEST_WHOLE = 1e-9, 1e15
 
 
 @routine
@@ -32,6 +32,18 @@ def _candidate(v: Memory, p: Sites, site: int, x: float, longest: float) -> floa
         return distant_count(v, p.lo[site], p.hi[site])
     length = exp(longest - RANGE * uniform(v))
     return x + math.copysign(floor(length) + 1.0 if p.whole[site] else length, uniform(v) - 0.5)
+
+
+@routine
+def _nearest(v: Memory, p: Sites, site: int, worse: float, better: float, height: float) -> float:
+    """A count on the way between the two that is as good. From a distant one, short steps would not come back."""
+    while abs(better - worse) > 1.0 and abs(better) + abs(worse) < LARGEST_WHOLE:
+        middle = floor(0.5 * (better + worse))
+        if density_at(v, p, site, middle) >= height:
+            better = middle
+        else:
+            worse = middle
+    return better
 
 
 @kernel
@@ -52,7 +64,8 @@ def _recover(v: Memory, p: Sites) -> int:
                 height = density_at(v, p, site, tried)
                 # A count may drift along a level stretch, in case another must change too.
                 if height > best or (p.whole[site] != 0 and height == best and best < 0.0 and abs(tried - x) == 1.0):
-                    x, best = tried, height
+                    x = _nearest(v, p, site, x, tried, height) if p.whole[site] else tried
+                    best = density_at(v, p, site, x)
             density_at(v, p, site, x)
         if possible:
             break
