@@ -20,6 +20,7 @@ from pybugs.native.random import uniform
 from pybugs.system.records import read_only
 
 MOST_ROUNDS, TRIES = 1000, 10
+ROUNDS_ALONE = 3  # in which only the leaves at fault move
 # On the log scale: the first round's longest step, how it grows with each round, and the range of a round's steps.
 SHORTEST, GROWTH, RANGE = math.log(1e-3), 0.5, 8.0
 ROUNDS_OF_GROWTH = 60
@@ -57,6 +58,9 @@ def _recover(v: Memory, p: Sites) -> int:
             x = v[p.slots[site]]
             best = density_at(v, p, site, x)
             possible &= best == 0.0
+            if best == 0.0 and p.whole[site] and turn >= ROUNDS_ALONE:  # it may be what holds another back
+                tried = x + math.copysign(1.0, uniform(v) - 0.5)
+                x = tried if density_at(v, p, site, tried) == 0.0 else x
             for _ in range(TRIES):
                 if best == 0.0:
                     break
