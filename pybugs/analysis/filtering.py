@@ -84,9 +84,9 @@ def _adapted(graph: Graph, seen: Nodes, part: Part, own: Nodes) -> tuple[Nodes, 
 def filtering(terms: Terms, groups: list[Group], likelihood: Nodes) -> Filtering | None:
     """The parts of each factor of the `likelihood` are weighed together, since one alone may lead far astray."""
     graph, leaves = terms.graph, leaves_of(groups)
-    parts = [stated_prior(graph, group) for group in groups]
-    if any(part.distribution.ndim or not part.distribution.can_draw for part in parts):
+    if any(law.ndim or not law.can_draw for law in (group.unknown.part.distribution for group in groups)):
         return None
+    parts = [stated_prior(graph, group) for group in groups]
     priors = gathered(part.distribution.log_density(part.value, *part.parameters).nodes(graph) for part in parts)
     seen = likelihood[graph.depends(likelihood, leaves)]
     if not terms.still_have(graph.leaves_of(gathered([priors, seen, leaves]))):

@@ -129,7 +129,7 @@ def lattice(terms: Terms, counts: Nodes) -> Lattice:
     linear = (place >= 0) & ((ops == store.LEAF) | (product & ~varies.all(0)))
     tabled = (place >= 0) & (ops == limited_loggam.op) & (parts.factors == store.ONE)
     tabled &= (np.abs(sign) == 1) & (shift == np.round(shift))
-    if (linear | tabled).all():  # the rest must have something to compile
+    if (linear | tabled | (ops == store.CONSTANT)).all():  # the rest must have something to compile
         tabled[tabled.argmax()] = False
     slopes = parts[linear].coefficients * Expr.of(graph, factor[linear]) * sign[linear]
     order = np.flatnonzero(tabled)[np.argsort(place[tabled], kind="stable")]

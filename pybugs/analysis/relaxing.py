@@ -110,9 +110,10 @@ def nearly_continuous(terms: Terms, groups: list[Group]) -> list[Group]:
 
 def _box(graph: Graph, group: Group) -> NDArray[np.float64]:
     """A row of the lowest and of the highest values, if it is a category with known chances, and otherwise NaN."""
-    part = stated_prior(graph, group)
-    chances = part.parameters[0]
-    if part.distribution.ndim or chances.ndim != 2 or not chances.is_constant:
+    if group.unknown.part.distribution.ndim:
+        return np.full((2, group.size), np.nan)
+    chances = stated_prior(graph, group).parameters[0]
+    if chances.ndim != 2 or not chances.is_constant:
         return np.full((2, group.size), np.nan)
     possible = np.broadcast_to(chances.offset > 0, (group.size, chances.shape[1]))
     first, last = possible.argmax(1) + 1, possible.shape[1] - possible[:, ::-1].argmax(1)
@@ -169,8 +170,8 @@ def _along(graph: Graph, links: Nodes, formula: Callable[[Expr], Expr]) -> tuple
 
 def _moments(graph: Graph, group: Group, known: Nodes) -> Expr:
     """A row of its prior means and one of variances; 0 and 1 if they are no formula of the `known` leaves."""
-    part = stated_prior(graph, group)
-    moments = count_moments(part.distribution, *part.parameters)
+    law = group.unknown.part.distribution
+    moments = None if law.ndim else count_moments(law, *stated_prior(graph, group).parameters)
     if moments is not None and np.isin(graph.leaves_of(moments.nodes(graph)), known).all():
         return moments.broadcast_to((2, group.size))
     return Expr(np.repeat([[0.0], [1.0]], group.size, 1))

@@ -8,10 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from pybugs.algebra import Expr, Nodes, where
+from pybugs.algebra.graph import distinct
 from pybugs.analysis.component import Component
 from pybugs.analysis.relaxing import Relaxation, nearly_continuous, relaxed
 from pybugs.analysis.terms import Group
 from pybugs.engine.compiler import assignment
+from pybugs.engine.instructions import Tape
 from pybugs.engine.layout import Layout
 from pybugs.moves.gradients import gradient_block
 from pybugs.moves.hamiltonian import HamiltonianBlock
@@ -46,6 +49,15 @@ class Pacing(Tuner):
         self._pace(memory, WHILE_ARRIVING if window.phase == Phase.ARRIVING else AS_INSURANCE)
 
 
+def _unless_undefined(layout: Layout, tape: Tape, leaves: Nodes) -> Tape:
+    """While a switch or a cut makes a rate 0, the block has no Gaussian to follow, and must leave its leaves alone."""
+    graph = layout.graph
+    kept, new = graph.leaves(leaves.size), Expr.of(graph, graph.leaves(leaves.size))
+    restored = where(abs(new.sum()) < np.inf, new, Expr.of(graph, kept)).nodes(graph)
+    afterwards = assignment(layout, new.nodes(graph), leaves) + assignment(layout, leaves, restored)
+    return assignment(layout, kept, leaves) + tape + afterwards
+
+
 @read_only
 class Relaxed(Step):
     """The `block` moves the reals and the rates. `singles` update the counts, and those rates, one at a time."""
@@ -66,7 +78,8 @@ class Relaxed(Step):
         assert isinstance(block.tuner, ShapeTuner)
         moved = np.concatenate([move.leaves for move in block.family()])
         tuner, block.tuner = RelaxedTuner(layout, found, block.tuner, moved), None
-        tape = tuner.spread + block.tape + assignment(layout, found.counts, found.rounded) + counts.tape + rates.tape
+        tape = tuner.spread + _unless_undefined(layout, block.tape, distinct(moved))
+        tape += assignment(layout, found.counts, found.rounded) + counts.tape + rates.tape
         move = Enclosing(np.append(self.leaves, found.reals), tape, (block, counts, rates))
         move.tuner = Pacing(tuner, block, (counts, rates))
         return move
