@@ -361,8 +361,8 @@ FAULTS = [
     Fault("A birth ignores the chance of the death that undoes it", " + change * LOG_DEATHS\n", "\n", "births"),
     Fault(
         "A unit's walk ignores its prior",
-        "if kind == WALK else 0.0\n        offered",
-        "if kind == JUMP else 0.0\n        offered",
+        "if kind == WALK else 0.0\n        carried",
+        "if kind == JUMP else 0.0\n        carried",
         "births",
     ),
     Fault(
