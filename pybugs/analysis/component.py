@@ -46,6 +46,7 @@ class Component:
     density: Terms
     may_defer: bool = True
     intact: bool = True
+    below_cut: bool = False  # so that its density changes between sweeps
     fixed: Nodes = field(default_factory=lambda: NO_LEAVES)  # leaves that keep one value throughout a run
     chosen: dict[str, str] = field(default_factory=dict)  # the user's kind of update, by variable
     asked_whole: Nodes = field(default_factory=lambda: NO_LEAVES)  # discrete leaves that have had such a move

@@ -55,7 +55,8 @@ def large_populations(component: Component, rest: Rest) -> list[Step] | None:
     style = component.style
     if style.only_slices or style.block not in ("judged", "hamiltonian") or component.private[0].size:
         return None
-    if not any_follow_counts(component, component.discrete):
+    # A block that is tuned for one value of a cut may hardly move at another, and so not forget its last state.
+    if component.below_cut or not any_follow_counts(component, component.discrete):
         return None
     from pybugs.moves.relaxed import relaxed_block
 

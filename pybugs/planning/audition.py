@@ -133,7 +133,12 @@ class Audition:
         return self.trials[best], float((1 if measured[best] else UNMEASURED) / scores[best])
 
     def _candidates(self) -> Iterator[tuple[tuple[Choice, ...], Sampler | None]]:
-        """Those whose plans are the same as an earlier one's, or too dear to compile, have no sampler."""
+        """Those whose plans are the same as an earlier one's, or too dear to compile, have no sampler.
+
+        The present plan comes first, since a chain that arrived late may have tuned it badly.
+        """
+        if self.sampler.adapts:
+            yield self.present, self.sampler
         known = [self.sampler.plan.outline()]
         for name in STYLES:
             choices = () if name == USUAL.name else (Choice(self.component, name),)
@@ -203,6 +208,11 @@ class Audition:
         choice = trial.choices[0] if trial.choices else Choice(self.component, USUAL.name)
         return (choice._replace(repeats=choice.repeats * repeats),)
 
+    @property
+    def finds_better(self) -> bool:
+        """Than the present plan as it is tuned. That may be the same plan, tuned anew."""
+        return len(self.trials) > 1 and self._best(lenient=True)[0] is not self.trials[0]
+
     def outcome(self) -> tuple[Choice, ...]:
         """The choices for all components. Two plans share the work if each is best on other leaves."""
         if len(self.trials) < 2:
@@ -217,4 +227,6 @@ class Audition:
             both = [self.trials[k] for k in pairs[int(np.argmax(together))]]
             usual, work = (Choice(self.component, USUAL.name),), max(trial.work for trial in both)
             return self.others + tuple(choice for trial in both for choice in self._repeated(trial, work) or usual)
-        return self.others + (self.present if best is self.trials[0] else self._repeated(best, self.trials[0].work))
+        return self.others + (
+            self.present if best.choices == self.present else self._repeated(best, self.trials[0].work)
+        )

@@ -116,6 +116,7 @@ def _in_stages(entire: Component, posterior: Posterior, fixed: Nodes) -> Plan:
     steps: list[Step] = []
     for groups in stages(entire.terms, entire.groups, cuts, posterior.cut_sources) if entire.groups else [[]]:
         stage = replace(_part_of(entire, groups), style=replace(USUAL, restates=False), may_defer=False)
+        stage = replace(stage, below_cut=bool(stage.terms.touch(cuts).any()))
         steps += [*below_cuts(stage, steps_for(stage), cuts), copying]
     return Plan(graph, tuple(steps), [], fixed, (copying,))
 

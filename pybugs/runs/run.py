@@ -188,11 +188,11 @@ class Run:
                 self.after_round()
 
     def _audition(self, iterations: int) -> Ensemble | None:
-        """Tuned chains with another plan, where these chains stand, if one is clearly better."""
+        """Chains with another plan or tuned anew, where these chains stand, if one is clearly better."""
         chain, choices = self.ensemble.chains[0], self.sampler.choices
         if self.auditions >= thresholds.MOST_AUDITIONS or iterations < thresholds.SHORTEST_BURNIN or chain.mixture:
             return None
-        swept = self.before + self.sweeps + iterations
+        swept, better = self.before + self.sweeps + iterations, False
         for component in slow_components(chain):
             self.progress.begin("trying other updates")
             seeds = partial(self.seed_for, AUDITION, swept, component)
@@ -200,8 +200,8 @@ class Run:
             with np.errstate(all="ignore"):
                 for _ in audition.hold(swept * self.settings.chains * self.sampler.work(chain.memory)):
                     self.progress.show(len(audition.trials) / len(STYLES))
-                choices = audition.outcome()
-        if set(choices) == set(self.sampler.choices):
+                choices, better = audition.outcome(), better or audition.finds_better
+        if not better and set(choices) == set(self.sampler.choices):
             return None
         positions = [chain.position() for chain in self.ensemble.chains]
         ensemble = self._chains(self.model.sampler(None, choices), positions, AUDITION, swept)
