@@ -24,7 +24,7 @@ def normalisers(graph: Graph, group: Group) -> Nodes | None:
         return None
     if coordinates.normaliser is not None and group.form == "simplex":
         return adopted(graph, coordinates.normaliser).reshape(-1)[group.rows]
-    if group.form != "scalar":
+    if group.form != "scalar" or coordinates.form != "scalar":  # a restated vector has scalar leaves
         return None
     values = adopted(graph, coordinates.value)[group.rows]
     if (graph.op[values] != store.ILOGIT).any():

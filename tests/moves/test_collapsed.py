@@ -1,6 +1,7 @@
 """Collapsed Gibbs sampling, by Geweke's test and against enumeration of the labels."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from planned import is_planned
 from scipy.special import betaln, gammaln
 
 import pybugs
+from pybugs.algebra.forks import fork
+from pybugs.analysis.tallies import normalisers
+from pybugs.analysis.terms import Group
 from pybugs.moves import collapsed
 
 KIND = "collapsed Gibbs"
@@ -111,3 +115,9 @@ def test_chains_that_number_their_clusters_differently_have_converged():
     inits = [{"p": np.repeat([[first], [1 - first]], 20, 1)} for first in (0.2, 0.8)]
     model = pybugs.loads(text, {"y": np.repeat([[0] * 20, [1] * 20], 10, 0)}, inits)
     assert model.sample(monitor=["gap"], seed=1).converged
+
+
+def test_a_restated_vector_is_no_row_of_shares():
+    text = "model { for (j in 1:2) { u[j, 1:2] ~ dmnorm(o[], R[,])  y[j] ~ dpois(exp(u[j, 1] + u[j, 2])) } }"
+    posterior = pybugs.loads(text, {"o": [0, 0], "R": np.eye(2), "y": [1, 2]}).posterior
+    assert normalisers(fork(posterior.graph), replace(Group.of(posterior.unknowns[0]), form="scalar")) is None
